@@ -171,10 +171,12 @@ impl<P: Hub, S: Hub> Pair<'_, P, S> {
         let mut subscription = self.subscribe(&topic, Start::Now).await;
         let state = "vendor=value".parse().expect("a trace state");
         let span = SpanContext::new(7.into(), 9.into(), TraceFlags::SAMPLED, true, state);
-        let context = Context::new().with_remote_span_context(span.clone());
+        let context = Context::new().with_remote_span_context(span);
         self.publish(&topic, 0).with_context(context).await;
         self.publish(&topic, 1).await;
-        assert_eq!(message(&mut subscription).await.trace, Some(span));
+        let trace = message(&mut subscription).await.trace.expect("a trace context");
+        assert_eq!(trace.traceparent(), "00-00000000000000000000000000000007-0000000000000009-01");
+        assert_eq!(trace.tracestate(), "vendor=value");
         assert_eq!(message(&mut subscription).await.trace, None);
     }
 

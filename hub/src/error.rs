@@ -1,8 +1,10 @@
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
 /// Why a hub could not do what it was asked.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The message is past [`Limits::message_bytes`](crate::Limits::message_bytes).
+    /// The message is larger than [`Limits::message_bytes`](crate::Limits::message_bytes).
     #[error("the message is {size} bytes, but the hub's limit (message_bytes) is {limit}")]
     TooLarge {
         /// The size of the message as JSON.
@@ -13,24 +15,33 @@ pub enum Error {
     /// The message has no JSON form.
     #[error("the message cannot be written as JSON: {0}")]
     Encode(#[from] serde_json::Error),
-    /// Redis failed. A publish may or may not have happened: repeat it.
-    #[error(transparent)]
-    Redis(#[from] mcpcast_redis::Error),
     /// A barrier could not prove that its subscription is up to date.
     #[error("the subscription is out of touch with the hub")]
     OutOfTouch,
-    /// A third-party backend is unavailable.
-    #[error("the hub is unavailable: {0}")]
-    Backend(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The backend is down, slow or full. A publish may or may not have happened: repeat it.
+    #[error("{0}")]
+    Unavailable(#[source] Cause),
+    /// The backend refused the login, or a permission that the hub needs.
+    #[error("{0}")]
+    Denied(#[source] Cause),
+    /// A setting of the backend, such as its URL, is wrong.
+    #[error("{0}")]
+    InvalidSetting(#[source] Cause),
 }
 
 impl Error {
-    /// Whether the same call may succeed later.
+    /// Returns whether the same call may succeed later, with no change to this program.
+    ///
+    /// That includes [`Denied`](Self::Denied), since the backend's operator can grant access.
     pub fn is_unavailable(&self) -> bool {
         match self {
-            Self::TooLarge { .. } | Self::Encode(_) => false,
-            Self::Redis(error) => error.is_unavailable(),
-            Self::OutOfTouch | Self::Backend(_) => true,
+            Self::TooLarge { .. } | Self::Encode(_) | Self::InvalidSetting(_) => false,
+            Self::OutOfTouch | Self::Unavailable(_) | Self::Denied(_) => true,
         }
+    }
+
+    /// Returns whether the backend refused the login or a permission.
+    pub fn is_denied(&self) -> bool {
+        matches!(self, Self::Denied(_))
     }
 }

@@ -24,6 +24,7 @@ mod queue;
 mod recovery;
 mod redis_hub;
 mod subscription;
+mod trace;
 
 pub use error::Error;
 pub use hub::{Hub, Limits, Start, Topic};
@@ -36,3 +37,4 @@ pub use redis_hub::RedisHub;
 #[doc(hidden)]
 pub use redis_hub::envelope::decode as decode_envelope;
 pub use subscription::{Barrier, Feed, Round, Subscription};
+pub use trace::TraceContext;

@@ -1,15 +1,12 @@
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use opentelemetry::{
-    Context,
-    trace::{SpanContext, TraceContextExt},
-};
 
-use crate::Position;
+use crate::{Position, TraceContext};
 
 /// What a [`Subscription`](crate::Subscription) yields.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Event {
     /// The next message.
     Message(Message),
@@ -32,6 +29,7 @@ impl Event {
 
 /// One published message.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Message {
     /// The JSON, as it was published. The hub does not check it.
     pub payload: Bytes,
@@ -40,16 +38,19 @@ pub struct Message {
     /// When it was published, by the publisher's clock.
     pub published_at: Option<SystemTime>,
     /// The span that was current in the publisher.
-    pub trace: Option<SpanContext>,
+    pub trace: Option<TraceContext>,
 }
 
 impl Message {
-    /// A message being published now, in the current OpenTelemetry context. Its backend gives it a
+    /// Creates a message with no position, time or trace. A backend sets those that it received.
+    pub fn new(payload: Bytes) -> Self {
+        Self { payload, position: None, published_at: None, trace: None }
+    }
+
+    /// Creates a message that is being published now, in the current trace. The backend gives it a
     /// position.
     pub fn outgoing(payload: Bytes) -> Self {
-        let trace = Context::map_current(|context| {
-            Some(context.span().span_context().clone()).filter(SpanContext::is_valid)
-        });
-        Self { payload, position: None, published_at: Some(SystemTime::now()), trace }
+        let published_at = Some(SystemTime::now());
+        Self { payload, position: None, published_at, trace: TraceContext::current() }
     }
 }

@@ -3,6 +3,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 const RESOURCE: &str = "notifications/resources/updated";
+const PREFIX: &str = "mcpcast/resources/updated_under";
 const RESOURCE_LIST: &str = "notifications/resources/list_changed";
 const TOOL_LIST: &str = "notifications/tools/list_changed";
 const PROMPT_LIST: &str = "notifications/prompts/list_changed";
@@ -34,15 +35,34 @@ pub struct Notification {
 
 /// What changed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Change {
     /// The contents of the resource with this URI.
     Resource(String),
+    /// The contents of every resource whose URI starts with this text.
+    Prefix(String),
     /// The list of resources or of templates.
     ResourceList,
     /// The list of tools.
     ToolList,
     /// The list of prompts.
     PromptList,
+}
+
+impl Change {
+    /// Returns the `method` of the notification's JSON.
+    ///
+    /// It is MCP's own name, except for a [`Prefix`](Self::Prefix). MCP has no notification for
+    /// that, so its name is used only between publishers and nodes.
+    pub fn method(&self) -> &'static str {
+        match self {
+            Self::Resource(_) => RESOURCE,
+            Self::Prefix(_) => PREFIX,
+            Self::ResourceList => RESOURCE_LIST,
+            Self::ToolList => TOOL_LIST,
+            Self::PromptList => PROMPT_LIST,
+        }
+    }
 }
 
 /// Who may hear of a change.
@@ -77,6 +97,11 @@ impl Notification {
     /// The contents of a resource changed.
     pub fn resource_updated(uri: impl Into<String>) -> Self {
         Change::Resource(uri.into()).into()
+    }
+
+    /// Announces that every resource whose URI starts with `prefix` changed.
+    pub fn resources_under(prefix: impl Into<String>) -> Self {
+        Change::Prefix(prefix.into()).into()
     }
 
     /// A resource was added or removed.
@@ -129,18 +154,20 @@ struct Wire<'a> {
     fingerprint: Option<Cow<'a, str>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Params<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
     uri: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prefix: Option<Cow<'a, str>>,
 }
 
 impl Serialize for Notification {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (method, params) = match &self.change {
-            Change::Resource(uri) => (RESOURCE, Some(Params { uri: Some(uri.into()) })),
-            Change::ResourceList => (RESOURCE_LIST, None),
-            Change::ToolList => (TOOL_LIST, None),
-            Change::PromptList => (PROMPT_LIST, None),
+        let params = match &self.change {
+            Change::Resource(uri) => Some(Params { uri: Some(uri.into()), prefix: None }),
+            Change::Prefix(prefix) => Some(Params { uri: None, prefix: Some(prefix.into()) }),
+            Change::ResourceList | Change::ToolList | Change::PromptList => None,
         };
         let (tenant, subject) = match &self.audience {
             Audience::Everyone => (None, None),
@@ -149,7 +176,7 @@ impl Serialize for Notification {
         };
         let wire = Wire {
             jsonrpc: "2.0",
-            method: method.into(),
+            method: self.change.method().into(),
             params,
             tenant: tenant.map(Cow::from),
             subject: subject.map(Cow::from),
@@ -162,16 +189,18 @@ impl Serialize for Notification {
 impl<'de> Deserialize<'de> for Notification {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let wire = Wire::deserialize(deserializer)?;
+        let params = wire.params.unwrap_or_default();
+        let required = |value: Option<Cow<'_, str>>, name| {
+            value.map(Cow::into_owned).ok_or_else(|| de::Error::missing_field(name))
+        };
         let change = match &*wire.method {
-            RESOURCE => {
-                let uri = wire.params.and_then(|params| params.uri);
-                Change::Resource(uri.ok_or_else(|| de::Error::missing_field("params.uri"))?.into())
-            }
+            RESOURCE => Change::Resource(required(params.uri, "params.uri")?),
+            PREFIX => Change::Prefix(required(params.prefix, "params.prefix")?),
             RESOURCE_LIST => Change::ResourceList,
             TOOL_LIST => Change::ToolList,
             PROMPT_LIST => Change::PromptList,
             other => {
-                let known = &[RESOURCE, RESOURCE_LIST, TOOL_LIST, PROMPT_LIST];
+                let known = &[RESOURCE, PREFIX, RESOURCE_LIST, TOOL_LIST, PROMPT_LIST];
                 return Err(de::Error::unknown_variant(other, known));
             }
         };

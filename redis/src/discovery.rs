@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::RangeInclusive};
 
 use redis::{FromRedisValue, InfoDict, Value, cmd};
 
-use crate::{Connection, Error, settings::Address};
+use crate::{Error, backend::Connection, settings::Address};
 
 /// The number of hash slots in a Cluster.
 pub(crate) const SLOTS: u16 = 16384;

@@ -10,17 +10,12 @@ pub enum Error {
     #[error("invalid Redis setting: {0}")]
     Setting(String),
     /// Connecting or a command failed.
-    #[error("Redis at {address}: {source}{}", advice(source))]
-    Command {
-        /// The server's `host:port`.
-        address: Arc<str>,
-        /// What the client or the server reported.
-        source: RedisError,
-    },
+    #[error(transparent)]
+    Command(CommandError),
     /// Redis did not answer in time. A write may or may not have happened.
     #[error("Redis at {address} did not answer in time")]
     Timeout {
-        /// The `host:port` of the server, or of those asked for the primary.
+        /// The `host:port` of the server, or of the servers that were asked for the primary.
         address: Arc<str>,
     },
     /// The primary is unknown or has just changed.
@@ -31,34 +26,59 @@ pub enum Error {
     Abandoned,
 }
 
+/// A connection or a command that failed. Its source is what the client or the server reported.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("Redis at {address}: {source}{}", advice(source))]
+pub struct CommandError {
+    address: Arc<str>,
+    source: RedisError,
+}
+
 impl Error {
-    /// Whether the same call may succeed later, with no change to this program's settings.
+    /// Returns whether the same call may succeed later, with no change to this program's settings.
     pub fn is_unavailable(&self) -> bool {
         !matches!(self, Self::Setting(_))
     }
 
-    /// Whether Redis refused the login, or a permission that mcpcast needs.
+    /// Returns whether Redis refused the login, or a permission that mcpcast needs.
     pub fn is_denied(&self) -> bool {
         matches!(self.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"))
     }
 
-    /// The code of the server's error reply, such as `MOVED`.
-    pub(crate) fn code(&self) -> Option<&str> {
-        match self {
-            Self::Command { source, .. } => source.code(),
-            _ => None,
-        }
+    pub(crate) fn command(address: &Arc<str>, source: impl Into<RedisError>) -> Self {
+        Self::Command(CommandError { address: address.clone(), source: source.into() })
     }
 
-    /// Whether the command was refused, unexecuted, because its key lives or is going elsewhere.
-    pub(crate) fn is_misdirected(&self) -> bool {
+    /// Returns the code of the server's error reply, such as `MOVED`.
+    pub(crate) fn code(&self) -> Option<&str> {
+        let Self::Command(error) = self else { return None };
+        error.source.code()
+    }
+
+    /// Returns whether the command was not executed because another server has or is taking its key.
+    pub(crate) fn is_redirection(&self) -> bool {
         matches!(self.code(), Some("MOVED" | "ASK" | "TRYAGAIN" | "READONLY"))
     }
 
-    /// The server that an `ASK` reply points to.
-    pub(crate) fn importer(&self) -> Option<(&str, u16)> {
-        let Self::Command { source, .. } = self else { return None };
-        let (address, _slot) = source.redirect_node().filter(|_| source.code() == Some("ASK"))?;
+    /// Returns whether the connection on which this happened should be replaced.
+    pub(crate) fn needs_reconnect(&self) -> bool {
+        match self {
+            // A host name that led to a replica may lead to the new primary by now.
+            Self::Command(error) => {
+                error.source.is_unrecoverable_error() || self.code() == Some("READONLY")
+            }
+            Self::Timeout { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Returns the host and port that an `ASK` reply points to.
+    pub(crate) fn ask_target(&self) -> Option<(&str, u16)> {
+        let Self::Command(error) = self else { return None };
+        if self.code() != Some("ASK") {
+            return None;
+        }
+        let (address, _slot) = error.source.redirect_node()?;
         let (host, port) = address.rsplit_once(':')?;
         Some((host, port.parse().ok()?))
     }

@@ -1,7 +1,6 @@
 //! How mcpcast reaches Redis: one server, Sentinel or Cluster, with or without TLS.
 //!
-//! An application makes one [`Redis`] and gives a clone to its hub and to its session store. The
-//! other items are what those two backends are built from.
+//! An application makes one [`Redis`] and gives a clone to its hub and to each of its stores.
 //!
 //! ```
 //! let redis = mcpcast_redis::Redis::new("redis://app:s3cret@127.0.0.1/2?prefix=shop")?;
@@ -10,20 +9,14 @@
 //! # Ok::<(), mcpcast_redis::Error>(())
 //! ```
 
-mod backoff;
-mod batcher;
-mod connection;
+#[doc(hidden)]
+pub mod backend;
 mod discovery;
 mod error;
 mod handle;
 mod node;
 mod router;
 mod settings;
-mod ticker;
 
-pub use backoff::Backoff;
-pub use batcher::{Batcher, Work};
-pub use connection::{Connection, Script};
-pub use error::Error;
-pub use handle::{Redis, escape};
-pub use ticker::Ticker;
+pub use error::{CommandError, Error};
+pub use handle::Redis;

@@ -14,7 +14,11 @@ use redis::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use crate::{Backoff, Connection, Error, settings::Address};
+use crate::{
+    Error,
+    backend::{Backoff, Connection},
+    settings::Address,
+};
 
 /// Short, because callers are refused during a pause even if Redis is already back.
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -70,14 +74,7 @@ impl Node {
             None => Box::pin(self.connect(deadline)).await?,
         };
         let result = self.by(deadline, operation(connection.clone())).await;
-        let useless = |error: &Error| match error {
-            // A name that led to a replica may lead to the new primary by now.
-            Error::Command { source, .. } => {
-                source.is_unrecoverable_error() || source.code() == Some("READONLY")
-            }
-            _ => matches!(error, Error::Timeout { .. }),
-        };
-        if result.as_ref().is_err_and(useless)
+        if result.as_ref().is_err_and(Error::needs_reconnect)
             && self.shared.lock().take_if(|shared| shared.is(&connection)).is_some()
         {
             self.pool.retain(|_, _| false);
@@ -86,7 +83,7 @@ impl Node {
     }
 
     /// Opens a connection outside the pool, whose pushes go to `on_push`.
-    pub async fn dedicated(
+    pub async fn connect_dedicated(
         &self,
         deadline: Instant,
         on_push: impl Fn(PushInfo) + Send + Sync + 'static,
@@ -142,7 +139,7 @@ impl Node {
     }
 
     fn failed(&self, source: RedisError) -> Error {
-        Error::Command { address: self.name.clone(), source }
+        Error::command(&self.name, source)
     }
 }
 

@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
-    Error, Ticker,
+    Error,
+    backend::Ticker,
     discovery::{self, SLOTS, View},
     node::Node,
     settings::{Address, Settings, Topology},
@@ -23,7 +24,7 @@ const SURVEY_TIME: Duration = Duration::from_millis(500);
 const SAMPLE: usize = 3;
 
 pub(crate) struct Router {
-    pub settings: Settings,
+    settings: Settings,
     /// The hosts in the URL.
     seeds: Vec<Arc<Node>>,
     map: Mutex<Map>,
@@ -55,6 +56,10 @@ impl Router {
         })
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     pub async fn primary(
         self: &Arc<Self>,
         key: &str,
@@ -73,12 +78,12 @@ impl Router {
         if let Some(node) = self.owner(slot) {
             return Ok(node);
         }
-        self.look_again(deadline).await?;
+        self.refresh(deadline).await?;
         self.owner(slot).ok_or(Error::NoPrimary("no server holds the key's slot"))
     }
 
     /// Updates the map from a survey that begins after this call.
-    pub async fn look_again(&self, deadline: Instant) -> Result<(), Error> {
+    pub async fn refresh(&self, deadline: Instant) -> Result<(), Error> {
         let survey = timeout_at(deadline, Box::pin(self.survey())).await;
         survey.unwrap_or_else(|_| Err(Error::Timeout { address: self.settings.to_string().into() }))
     }

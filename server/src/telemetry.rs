@@ -8,7 +8,7 @@ use std::time::{Instant, SystemTime};
 use opentelemetry::global::{self, BoxedSpan, BoxedTracer};
 use opentelemetry::metrics::{Counter, Histogram, Meter};
 use opentelemetry::propagation::Extractor;
-use opentelemetry::trace::{Span, SpanBuilder, SpanContext, SpanKind, Status, TraceContextExt};
+use opentelemetry::trace::{Span, SpanBuilder, SpanKind, Status, TraceContextExt};
 use opentelemetry::{Context, KeyValue};
 
 use crate::Revision;
@@ -94,8 +94,11 @@ impl Telemetry {
     }
 
     /// Starts the span of one message's fan-out, within the trace of its publisher.
-    pub(crate) fn fan_out(&self, publisher: SpanContext) -> BoxedSpan {
-        let parent = Context::new().with_remote_span_context(publisher);
+    pub(crate) fn fan_out(&self, publisher: &mcpcast_hub::TraceContext) -> BoxedSpan {
+        let parent = parent(&[
+            ("traceparent", publisher.traceparent().into()),
+            ("tracestate", publisher.tracestate().into()),
+        ]);
         let builder = SpanBuilder::from_name("fan-out").with_kind(SpanKind::Consumer);
         builder.start_with_context(&self.tracer, &parent)
     }

@@ -1,34 +1,71 @@
-/// Why a store could not answer. An error never means that a session is gone.
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a store could not answer. An error never means that a session or a key is gone.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The memory store holds as many live sessions as it may.
+    /// The session store holds as many live sessions as it may.
     #[error("the store is at its limit of {capacity} sessions: raise it, or use Redis")]
     Full {
         /// The limit in force.
         capacity: usize,
     },
-    /// The session was stored in a format that this version does not know.
-    #[error("the session is stored in format {0}, which this node cannot read: upgrade it")]
+    /// The key-value store has no room for the value.
+    #[error("the key-value store is at its limit of {max_bytes} bytes: raise it, or use Redis")]
+    OutOfSpace {
+        /// The limit in force.
+        max_bytes: usize,
+    },
+    /// The session or value was stored in a format that this release does not know.
+    #[error("the data is stored in format {0}, which this node cannot read: upgrade it")]
     Version(u64),
     /// What is stored is not a session.
     #[error("the stored session is damaged")]
     Damaged(#[from] serde_json::Error),
-    /// Redis failed. A change may or may not have happened.
-    #[error(transparent)]
-    Redis(#[from] mcpcast_redis::Error),
-    /// A third-party backend is unavailable.
-    #[error("the session store is unavailable: {0}")]
-    Backend(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The backend is down, slow or full. An update may or may not have happened.
+    #[error("{0}")]
+    Unavailable(#[source] Cause),
+    /// The backend refused the login, or a permission that the store needs.
+    #[error("{0}")]
+    Denied(#[source] Cause),
+    /// A setting of the backend, such as its URL, is wrong.
+    #[error("{0}")]
+    InvalidSetting(#[source] Cause),
 }
 
 impl Error {
-    /// Whether the same call may succeed later, or on another node.
+    /// Returns whether the same call may succeed later, or on another node.
+    ///
+    /// That includes [`Denied`](Self::Denied), since the backend's operator can grant access.
     pub fn is_unavailable(&self) -> bool {
         match self {
-            Self::Full { .. } | Self::Version(_) | Self::Backend(_) => true,
-            Self::Damaged(_) => false,
-            Self::Redis(error) => error.is_unavailable(),
+            Self::Damaged(_) | Self::InvalidSetting(_) => false,
+            Self::Full { .. }
+            | Self::OutOfSpace { .. }
+            | Self::Version(_)
+            | Self::Unavailable(_)
+            | Self::Denied(_) => true,
         }
     }
+
+    /// Returns whether the backend refused the login or a permission.
+    pub fn is_denied(&self) -> bool {
+        matches!(self, Self::Denied(_))
+    }
+}
+
+/// Why a session was not updated.
+///
+/// These three cases are complete: a new kind of failure becomes a variant of [`Error`].
+#[derive(Debug, thiserror::Error)]
+pub enum UpdateError {
+    /// There is no such session. An update never revives one.
+    #[error("the session does not exist")]
+    SessionGone,
+    /// The update would exceed the limit that was passed with it, and was not made.
+    #[error("the session is at its limit")]
+    LimitReached,
+    /// The store failed. The update may or may not have happened.
+    #[error(transparent)]
+    Store(#[from] Error),
 }

@@ -6,8 +6,7 @@ use std::{
 
 use tokio::time::Instant;
 
-/// The longest life of anything stored. Longer ones would overflow a clock.
-pub(crate) const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+use crate::ttl::MAX_TTL;
 
 /// A map whose entries expire. Every call first frees those that have.
 pub(crate) struct Expiring<K, V> {
@@ -35,7 +34,7 @@ impl<K: Clone + Hash + Ord, V> Expiring<K, V> {
     }
 
     pub fn insert(&mut self, key: K, value: V, ttl: Duration) {
-        let expires = self.sweep() + ttl.min(LONGEST);
+        let expires = self.sweep() + ttl.min(MAX_TTL);
         self.remove(&key);
         self.schedule.insert((expires, key.clone()));
         self.entries.insert(key, Slot { value, expires, review: expires });
@@ -45,7 +44,7 @@ impl<K: Clone + Hash + Ord, V> Expiring<K, V> {
         let now = self.sweep();
         let slot = self.entries.get_mut(key)?;
         if let Some(ttl) = renew {
-            slot.expires = now + ttl.min(LONGEST);
+            slot.expires = now + ttl.min(MAX_TTL);
             if slot.expires < slot.review {
                 self.schedule.remove(&(slot.review, key.clone()));
                 self.schedule.insert((slot.expires, key.clone()));

@@ -4,29 +4,36 @@
 //!
 //! ```
 //! use std::time::Duration;
-//! use mcpcast_session::{Change, MemorySessionStore, Outcome, Session, SessionId, SessionStore};
+//! use mcpcast_session::{MemorySessionStore, Session, SessionId, SessionStore};
 //!
-//! # #[tokio::main] async fn main() -> Result<(), mcpcast_session::Error> {
+//! # #[tokio::main] async fn main() -> Result<(), mcpcast_session::UpdateError> {
 //! let store = MemorySessionStore::new();
 //! let id = SessionId::random();
 //! store.create(id, &Session::default(), Duration::from_secs(60)).await?;
-//! assert_eq!(store.apply(id, Change::OpenStream).await?, Outcome::Stream(1));
+//! assert_eq!(store.open_stream(id).await?, 1);
 //! # Ok(()) }
 //! ```
+//!
+//! Shared state that belongs to no session goes in a [`KeyValueStore`].
 
 #[cfg(feature = "contract")]
 pub mod contract;
 mod error;
 mod expiring;
 mod id;
+mod key_value;
 mod memory;
 mod redis_store;
+mod redis_support;
 mod session;
 mod store;
+mod ttl;
 
-pub use error::Error;
+pub use error::{Error, UpdateError};
 pub use id::{InvalidSessionId, SessionId};
+pub use key_value::{KeyValueStore, MemoryKeyValueStore, RedisKeyValueStore};
+pub use mcpcast_redis::Redis;
 pub use memory::MemorySessionStore;
 pub use redis_store::RedisSessionStore;
-pub use session::{Change, Outcome, Session, Snapshot, Subscription};
+pub use session::{Session, Snapshot, Subscription};
 pub use store::SessionStore;

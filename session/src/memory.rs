@@ -5,7 +5,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::{
-    Change, Error, Outcome, Session, SessionId, SessionStore, Snapshot, Subscription,
+    Error, Session, SessionId, SessionStore, Snapshot, Subscription, UpdateError,
     expiring::Expiring,
 };
 
@@ -34,6 +34,15 @@ impl MemorySessionStore {
     /// A store for up to `capacity` live sessions. Past that, `create` is [`Error::Full`].
     pub fn with_capacity(capacity: usize) -> Self {
         Self { sessions: Arc::default(), secrets: Arc::default(), capacity }
+    }
+
+    fn update<T>(
+        &self,
+        id: SessionId,
+        apply: impl FnOnce(&mut Entry) -> Result<T, UpdateError>,
+    ) -> Result<T, UpdateError> {
+        let mut sessions = self.sessions.lock();
+        apply(sessions.get(&id, None).ok_or(UpdateError::SessionGone)?)
     }
 }
 
@@ -72,8 +81,80 @@ impl SessionStore for MemorySessionStore {
         }))
     }
 
-    async fn apply(&self, id: SessionId, change: Change) -> Result<Outcome, Error> {
-        Ok(self.sessions.lock().get(&id, None).map_or(Outcome::Gone, |entry| entry.apply(change)))
+    async fn subscribe(
+        &self,
+        id: SessionId,
+        subscription: Subscription,
+        limit: usize,
+    ) -> Result<(), UpdateError> {
+        self.update(id, |entry| {
+            if let Some(existing) = entry.subscriptions.get_mut(&subscription.key) {
+                existing.uri = subscription.uri;
+            } else if entry.subscriptions.len() >= limit {
+                return Err(UpdateError::LimitReached);
+            } else {
+                entry.subscriptions.insert(subscription.key.clone(), subscription);
+            }
+            Ok(())
+        })
+    }
+
+    async fn unsubscribe(&self, id: SessionId, key: &str) -> Result<(), UpdateError> {
+        self.update(id, |entry| {
+            entry.subscriptions.remove(key);
+            Ok(())
+        })
+    }
+
+    async fn set_protocol(
+        &self,
+        id: SessionId,
+        revision: &str,
+        capabilities: &str,
+    ) -> Result<(), UpdateError> {
+        self.update(id, |entry| {
+            entry.session.revision = revision.into();
+            entry.session.capabilities = capabilities.into();
+            Ok(())
+        })
+    }
+
+    async fn set_log_level(&self, id: SessionId, level: &str) -> Result<(), UpdateError> {
+        self.update(id, |entry| {
+            entry.session.log_level = Some(level.into());
+            Ok(())
+        })
+    }
+
+    async fn open_stream(&self, id: SessionId) -> Result<u64, UpdateError> {
+        self.update(id, |entry| {
+            entry.stream += 1;
+            Ok(entry.stream)
+        })
+    }
+
+    async fn swap_value(
+        &self,
+        id: SessionId,
+        key: &str,
+        expected: Option<Bytes>,
+        value: Option<Bytes>,
+        limit: usize,
+    ) -> Result<bool, UpdateError> {
+        self.update(id, |entry| {
+            if entry.values.get(key) != expected.as_ref() {
+                return Ok(false);
+            }
+            let Some(value) = value else {
+                entry.values.remove(key);
+                return Ok(true);
+            };
+            if expected.is_none() && entry.values.len() >= limit {
+                return Err(UpdateError::LimitReached);
+            }
+            entry.values.insert(key.into(), value);
+            Ok(true)
+        })
     }
 
     async fn value(&self, id: SessionId, key: &str) -> Result<Option<Bytes>, Error> {
@@ -95,46 +176,5 @@ impl SessionStore for MemorySessionStore {
         let secret = secrets.get(&name, None).map_or(candidate, |secret| *secret);
         secrets.insert(name, secret, ttl);
         Ok(secret)
-    }
-}
-
-impl Entry {
-    fn apply(&mut self, change: Change) -> Outcome {
-        match change {
-            Change::Subscribe { subscription, limit } => {
-                if let Some(existing) = self.subscriptions.get_mut(&subscription.key) {
-                    existing.uri = subscription.uri;
-                } else if self.subscriptions.len() >= limit {
-                    return Outcome::Full;
-                } else {
-                    self.subscriptions.insert(subscription.key.clone(), subscription);
-                }
-            }
-            Change::Unsubscribe { key } => {
-                self.subscriptions.remove(&key);
-            }
-            Change::Negotiate { revision, capabilities } => {
-                self.session.revision = revision;
-                self.session.capabilities = capabilities;
-            }
-            Change::LogLevel(level) => self.session.log_level = Some(level),
-            Change::OpenStream => {
-                self.stream += 1;
-                return Outcome::Stream(self.stream);
-            }
-            Change::Swap { key, expected, value, limit } => {
-                if self.values.get(&key) != expected.as_ref() {
-                    return Outcome::Conflict;
-                }
-                match value {
-                    Some(_) if expected.is_none() && self.values.len() >= limit => {
-                        return Outcome::Full;
-                    }
-                    Some(value) => self.values.insert(key, value),
-                    None => self.values.remove(&key),
-                };
-            }
-        }
-        Outcome::Done
     }
 }

@@ -1,6 +1,4 @@
-//! What a session holds, and the ways in which it changes.
-
-use bytes::Bytes;
+//! What a session holds.
 
 /// What every request of a session needs to know.
 #[derive(Clone, Debug, PartialEq, Eq, Default)]
@@ -41,59 +39,4 @@ pub struct Snapshot {
     pub subscriptions: Vec<Subscription>,
     /// The names of the values.
     pub value_keys: Vec<String>,
-}
-
-/// One atomic change to a session.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
-    /// Adds a subscription. A repeat takes the new spelling, keeps the first `since`, and never
-    /// counts against the limit.
-    Subscribe {
-        /// What to add.
-        subscription: Subscription,
-        /// The most subscriptions that the session may have.
-        limit: usize,
-    },
-    /// Removes a subscription, if there is one.
-    Unsubscribe {
-        /// The canonical URI.
-        key: String,
-    },
-    /// Records an `initialize` that came after the session began, as on HTTP+SSE.
-    Negotiate {
-        /// The negotiated revision.
-        revision: String,
-        /// The client's capabilities, as JSON text.
-        capabilities: String,
-    },
-    /// Sets the log level.
-    LogLevel(String),
-    /// Counts a new stream, and returns its number. The first is 1.
-    OpenStream,
-    /// Sets or removes a named value, if it is as expected.
-    Swap {
-        /// The value's name.
-        key: String,
-        /// What it must be now; `None` for absent.
-        expected: Option<Bytes>,
-        /// What it becomes; `None` removes it.
-        value: Option<Bytes>,
-        /// The most values that the session may have.
-        limit: usize,
-    },
-}
-
-/// What became of a [`Change`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It was made.
-    Done,
-    /// The number of the stream that was opened.
-    Stream(u64),
-    /// The value was not as expected, and is unchanged.
-    Conflict,
-    /// The change would pass its limit, and was not made.
-    Full,
-    /// There is no such session. A change never revives one.
-    Gone,
 }

@@ -44,7 +44,7 @@ async fn send(args: &Publish) -> Result<()> {
         (Some(url), _) => through_node(args, url).await,
         (None, Some(Secret(url))) => to_redis(args, &url).await.map_err(|error| {
             let code = match &error {
-                mcpcast::hub::Error::Redis(error) if error.is_denied() => Code::Denied,
+                error if error.is_denied() => Code::Denied,
                 error if error.is_unavailable() => Code::Unavailable,
                 _ => Code::Usage,
             };

@@ -109,7 +109,7 @@ fn report(change: Change, certain: bool, json: bool) -> Result<()> {
             Some(json!({ "event": "list_changed", "certain": certain }).to_string())
         }
         (Change::ResourceList, false) => Some("list_changed".into()),
-        (Change::ToolList | Change::PromptList, _) => None,
+        _ => None,
     })
 }
 

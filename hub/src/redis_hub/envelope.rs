@@ -2,29 +2,56 @@
 
 use std::{
     io::Write,
+    sync::LazyLock,
     time::{Duration, UNIX_EPOCH},
 };
 
 use bytes::{Buf, Bytes};
-use opentelemetry::trace::{SpanContext, SpanId, TraceFlags, TraceId};
+use memchr::memmem::Finder;
 
-use crate::{Message, Position};
+use crate::{Change, Message, Notification, Position, Topic, TraceContext};
 
-/// The publish script writes this, since only it knows the position that follows.
-const VERSION: &str = "1";
+/// The number that starts an envelope. Both versions have the same layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Version {
+    /// For every message but a prefix notification.
+    One = 1,
+    /// For a prefix notification. A node that does not know prefixes would ignore the message and
+    /// stay stale, but it treats an envelope of an unknown version as a gap.
+    Two = 2,
+}
+
+impl Version {
+    /// Returns the version of the envelope in which a message must travel.
+    pub fn for_message(topic: &Topic, payload: &[u8]) -> Self {
+        // Searching for the end of the method's name spares other messages from being parsed. The
+        // slashes are left out because some JSON encoders escape them.
+        static METHOD_END: LazyLock<Finder> = LazyLock::new(|| {
+            let method = Change::Prefix(String::new()).method();
+            Finder::new(method.rsplit('/').next().unwrap_or(method))
+        });
+        if METHOD_END.find(payload).is_none() || *topic != Topic::notifications() {
+            return Self::One;
+        }
+        match serde_json::from_slice(payload) {
+            Ok(Notification { change: Change::Prefix(_), .. }) => Self::Two,
+            _ => Self::One,
+        }
+    }
+}
 
 /// Appends one message to the body of an envelope.
-pub(crate) fn encode(message: &Message, body: &mut Vec<u8>) {
+///
+/// The publish script writes the envelope's first line, since only it knows the position.
+pub(super) fn encode(message: &Message, body: &mut Vec<u8>) {
     let since_1970 = message.published_at.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     let micros = since_1970.unwrap_or_default().as_micros() as u64;
     // Writing to a `Vec` cannot fail.
     let _ = write!(body, "{} {micros}", message.payload.len());
-    if let Some(span) = &message.trace {
-        let _ =
-            write!(body, " 00-{}-{}-{:02x}", span.trace_id(), span.span_id(), span.trace_flags());
-        let state = span.trace_state().header();
-        if !state.is_empty() && !state.contains('\n') {
-            let _ = write!(body, " {state}");
+    if let Some(trace) = &message.trace {
+        let _ = write!(body, " {}", trace.traceparent());
+        if !trace.tracestate().is_empty() {
+            let _ = write!(body, " {}", trace.tracestate());
         }
     }
     body.push(b'\n');
@@ -32,48 +59,42 @@ pub(crate) fn encode(message: &Message, body: &mut Vec<u8>) {
     body.push(b'\n');
 }
 
-/// The messages of an envelope; `None` if it is damaged or of an unknown version.
+/// Returns the messages of an envelope, or `None` if it is damaged or of an unknown version.
 pub fn decode(mut envelope: Bytes) -> Option<Vec<Message>> {
-    let header = line(&mut envelope)?;
-    let (VERSION, first) = str::from_utf8(&header).ok()?.split_once(' ')? else { return None };
+    let header = take_line(&mut envelope)?;
+    let ("1" | "2", first) = str::from_utf8(&header).ok()?.split_once(' ')? else { return None };
     let first = first.parse().ok().filter(|first: &Position| first.sequence > 0)?;
     let mut messages = Vec::new();
     while messages.is_empty() || !envelope.is_empty() {
         let sequence = first.sequence.checked_add(messages.len() as u64)?;
-        messages.push(message(&mut envelope, Position { sequence, ..first })?);
+        messages.push(take_message(&mut envelope, Position { sequence, ..first })?);
     }
     Some(messages)
 }
 
-fn message(rest: &mut Bytes, position: Position) -> Option<Message> {
-    let header = line(rest)?;
+fn take_message(rest: &mut Bytes, position: Position) -> Option<Message> {
+    let header = take_line(rest)?;
     let mut fields = str::from_utf8(&header).ok()?.splitn(4, ' ');
     let length = fields.next()?.parse().ok()?;
     let published_at = UNIX_EPOCH.checked_add(Duration::from_micros(fields.next()?.parse().ok()?));
-    let trace = fields.next().and_then(|parent| span(parent, fields.next().unwrap_or_default()));
-    let payload = take(rest, length)?;
+    let trace = match fields.next() {
+        Some(traceparent) => TraceContext::new(traceparent, fields.next().unwrap_or_default()),
+        None => None,
+    };
+    let payload = take_bytes(rest, length)?;
     Some(Message { payload, position: Some(position), published_at, trace })
 }
 
-fn span(traceparent: &str, tracestate: &str) -> Option<SpanContext> {
-    let mut parts = traceparent.strip_prefix("00-")?.split('-');
-    let trace = TraceId::from_hex(parts.next()?).ok()?;
-    let span = SpanId::from_hex(parts.next()?).ok()?;
-    let flags = TraceFlags::new(u8::from_str_radix(parts.next()?, 16).ok()?);
-    let context =
-        SpanContext::new(trace, span, flags, true, tracestate.parse().unwrap_or_default());
-    Some(context).filter(SpanContext::is_valid)
+fn take_line(rest: &mut Bytes) -> Option<Bytes> {
+    take_bytes(rest, rest.iter().position(|byte| *byte == b'\n')?)
 }
 
-fn line(rest: &mut Bytes) -> Option<Bytes> {
-    take(rest, rest.iter().position(|byte| *byte == b'\n')?)
-}
-
-/// Takes `length` bytes and the line feed that must follow them.
-fn take(rest: &mut Bytes, length: usize) -> Option<Bytes> {
-    (rest.get(length) == Some(&b'\n')).then(|| {
-        let taken = rest.split_to(length);
-        rest.advance(1);
-        taken
-    })
+/// Takes `length` bytes, and the line feed that must follow them.
+fn take_bytes(rest: &mut Bytes, length: usize) -> Option<Bytes> {
+    if rest.get(length) != Some(&b'\n') {
+        return None;
+    }
+    let taken = rest.split_to(length);
+    rest.advance(1);
+    Some(taken)
 }

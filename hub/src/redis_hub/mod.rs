@@ -8,7 +8,10 @@ mod topic;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use mcpcast_redis::{Batcher, Redis};
+use mcpcast_redis::{
+    Redis,
+    backend::{Batcher, Client},
+};
 use tokio::sync::oneshot;
 
 use self::{
@@ -22,7 +25,7 @@ use crate::{Error, Hub, Limits, Message, Position, Start, Subscription, Topic};
 /// Publishes go over the connection that [`Redis`] shares. Each subscription has one of its own.
 #[derive(Clone, Debug)]
 pub struct RedisHub {
-    redis: Redis,
+    client: Client,
     limits: Limits,
     publisher: Batcher<Publisher>,
 }
@@ -30,7 +33,7 @@ pub struct RedisHub {
 impl RedisHub {
     /// A hub that connects when it is first used.
     pub fn new(redis: Redis) -> Self {
-        Self::limited(redis, Limits::default())
+        Self::from_client(Client::new(redis), Limits::default())
     }
 
     /// A hub at a [`Redis`] URL, once that has answered.
@@ -43,11 +46,11 @@ impl RedisHub {
     /// Replaces the limits. Give every process the same ones.
     #[must_use]
     pub fn with_limits(self, limits: Limits) -> Self {
-        Self::limited(self.redis, limits)
+        Self::from_client(self.client, limits)
     }
 
-    fn limited(redis: Redis, limits: Limits) -> Self {
-        Self { publisher: Batcher::new(Publisher::new(redis.clone(), limits)), redis, limits }
+    fn from_client(client: Client, limits: Limits) -> Self {
+        Self { publisher: Batcher::new(Publisher::new(client.clone(), limits)), client, limits }
     }
 }
 
@@ -61,7 +64,19 @@ impl Hub for RedisHub {
     }
 
     async fn subscribe(&self, topic: Topic, start: Start) -> Result<Subscription, Error> {
-        let topic = RedisTopic::new(self.redis.clone(), &topic, self.limits);
+        let topic = RedisTopic::new(self.client.clone(), &topic, self.limits);
         Ok(subscriber::subscribe(topic, start).await?)
+    }
+}
+
+impl From<mcpcast_redis::Error> for Error {
+    fn from(error: mcpcast_redis::Error) -> Self {
+        if error.is_denied() {
+            Self::Denied(error.into())
+        } else if error.is_unavailable() {
+            Self::Unavailable(error.into())
+        } else {
+            Self::InvalidSetting(error.into())
+        }
     }
 }

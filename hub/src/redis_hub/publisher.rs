@@ -7,12 +7,15 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use mcpcast_redis::{Error, Redis, Ticker, Work};
+use mcpcast_redis::{
+    Error,
+    backend::{Client, Ticker, Work},
+};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{
-    envelope,
+    envelope::{self, Version},
     topic::{RedisTopic, Replace},
 };
 use crate::{Limits, Message, Position, Start, Topic};
@@ -32,15 +35,17 @@ pub(super) struct Job {
 }
 
 pub(super) struct Publisher {
-    redis: Redis,
+    client: Client,
     limits: Limits,
     /// When each Redis process last acknowledged a write to each topic.
     written: Mutex<HashMap<(Topic, Arc<str>), Instant>>,
     ticker: Ticker,
 }
 
-#[derive(Default)]
+/// The messages of one envelope, and the callers that wait for their positions.
 struct Batch {
+    topic: Topic,
+    version: Version,
     body: Vec<u8>,
     replies: Vec<Reply>,
 }
@@ -51,38 +56,43 @@ impl Work for Publisher {
     async fn run(self: Arc<Self>, mut jobs: Vec<Job>) {
         // The sort is stable, so each topic keeps the order of its calls.
         jobs.sort_by(|a, b| a.topic.as_str().cmp(b.topic.as_str()));
-        let mut batches: Vec<(Topic, Batch)> = Vec::new();
+        let mut batches: Vec<Batch> = Vec::new();
         for Job { topic, message, reply } in jobs {
-            let open = |(last, batch): &(Topic, Batch)| {
-                *last == topic && batch.body.len() < ENVELOPE_BYTES
+            let version = Version::for_message(&topic, &message.payload);
+            let has_room = |batch: &Batch| {
+                batch.topic == topic
+                    && batch.version == version
+                    && batch.body.len() < ENVELOPE_BYTES
             };
-            if !batches.last().is_some_and(open) {
-                batches.push((topic, Batch::default()));
+            if !batches.last().is_some_and(has_room) {
+                batches.push(Batch { topic, version, body: Vec::new(), replies: Vec::new() });
             }
-            if let Some((_, batch)) = batches.last_mut() {
+            if let Some(batch) = batches.last_mut() {
                 envelope::encode(&message, &mut batch.body);
                 batch.replies.push(reply);
             }
         }
-        join_all(batches.into_iter().map(|(topic, batch)| self.send(topic, batch))).await;
+        join_all(batches.into_iter().map(|batch| self.send(batch))).await;
     }
 }
 
 impl Publisher {
-    pub fn new(redis: Redis, limits: Limits) -> Self {
-        Self { redis, limits, written: Mutex::default(), ticker: Ticker::default() }
+    pub fn new(client: Client, limits: Limits) -> Self {
+        Self { client, limits, written: Mutex::default(), ticker: Ticker::default() }
     }
 
-    async fn send(self: &Arc<Self>, name: Topic, batch: Batch) {
-        let topic = &RedisTopic::new(self.redis.clone(), &name, self.limits);
-        let (count, body) = (batch.replies.len(), &batch.body);
-        let sent = self.redis.run(topic.key(), |mut connection| async move {
-            let before = topic.publish(&mut connection, count, body).await?;
+    async fn send(self: &Arc<Self>, batch: Batch) {
+        let topic = &RedisTopic::new(self.client.clone(), &batch.topic, self.limits);
+        let version = batch.version;
+        let count = batch.replies.len();
+        let body = &batch.body;
+        let sent = self.client.run(topic.key(), |mut connection| async move {
+            let before = topic.publish(&mut connection, version, count, body).await?;
             Ok((before, connection.process().clone()))
         });
         let before = sent.await.map(|(before, process)| {
-            if self.redis.can_fail_over() {
-                self.written.lock().insert((name, process), Instant::now());
+            if self.client.can_fail_over() {
+                self.written.lock().insert((batch.topic, process), Instant::now());
                 self.ticker.ensure(self, Self::review);
             }
             before
@@ -112,8 +122,8 @@ impl Publisher {
 
     /// Returns whether `process` has been replaced. It costs no round trip if not.
     async fn disown(&self, topic: &Topic, process: &Arc<str>) -> Result<bool, Error> {
-        let topic = &RedisTopic::new(self.redis.clone(), topic, self.limits);
-        let replaced = self.redis.run(topic.key(), |mut connection| async move {
+        let topic = &RedisTopic::new(self.client.clone(), topic, self.limits);
+        let replaced = self.client.run(topic.key(), |mut connection| async move {
             let replaced = connection.process() != process;
             if replaced {
                 topic.head(&mut connection, Replace::Any, Start::Now).await?;

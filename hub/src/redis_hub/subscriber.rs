@@ -2,7 +2,10 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use mcpcast_redis::{Backoff, Connection, Error};
+use mcpcast_redis::{
+    Error,
+    backend::{Backoff, Connection},
+};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::{
@@ -45,9 +48,9 @@ impl Link {
         let inbox = Arc::new(Inbox::new(topic.feed_channel.clone(), topic.limits.message_bytes));
         let sink = inbox.clone();
         let mut connection =
-            topic.redis.dedicated(topic.key(), move |push| sink.accept(push)).await?;
+            topic.client.connect_dedicated(topic.key(), move |push| sink.accept(push)).await?;
         let handshake = timeout(SILENT, async {
-            connection.subscribe(&topic.feed_channel, topic.redis.is_cluster()).await?;
+            connection.subscribe(&topic.feed_channel, topic.client.is_cluster()).await?;
             connection.subscribe(&topic.plain_channel, false).await?;
             topic.head(&mut connection, Replace::Nothing, start).await
         });
@@ -107,7 +110,7 @@ impl Subscriber {
                 },
             };
             if round.is_none()
-                && !self.topic.redis.is_primary(self.topic.key(), &link.connection).await
+                && !self.topic.client.is_primary(self.topic.key(), &link.connection).await
             {
                 return Err(Lost::Replaced);
             }

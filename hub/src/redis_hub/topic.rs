@@ -1,10 +1,13 @@
 //! One topic's keys and channels, and the commands that act on them.
 
 use bytes::Bytes;
-use mcpcast_redis::{Connection, Error, Redis, Script, escape};
+use mcpcast_redis::{
+    Error,
+    backend::{Client, Connection, Script, escape},
+};
 use redis::ToRedisArgs;
 
-use super::envelope;
+use super::envelope::{self, Version};
 use crate::{Limits, Message, Position, Start, Topic, hub::TOPIC_TTL};
 
 static PUBLISH: Script =
@@ -29,7 +32,7 @@ pub(super) enum Replace {
 }
 
 pub(super) struct RedisTopic {
-    pub redis: Redis,
+    pub client: Client,
     pub limits: Limits,
     /// Takes a plain `PUBLISH`.
     pub plain_channel: String,
@@ -40,15 +43,15 @@ pub(super) struct RedisTopic {
 }
 
 impl RedisTopic {
-    pub fn new(redis: Redis, topic: &Topic, limits: Limits) -> Self {
-        let base = format!("{}:{{{}}}", redis.prefix(), escape(topic.as_str()));
+    pub fn new(client: Client, topic: &Topic, limits: Limits) -> Self {
+        let base = format!("{}:{{{}}}", client.prefix(), escape(topic.as_str()));
         // Pub/sub ignores the database number.
-        let database = match redis.database() {
+        let database = match client.database() {
             0 => String::new(),
             number => format!("@{number}"),
         };
         Self {
-            redis,
+            client,
             limits,
             plain_channel: format!("{base}{database}"),
             feed_channel: format!("{base}:feed{database}"),
@@ -65,12 +68,13 @@ impl RedisTopic {
     pub async fn publish(
         &self,
         connection: &mut Connection,
+        version: Version,
         count: usize,
         body: &[u8],
     ) -> Result<Position, Error> {
-        let command = if self.redis.is_cluster() { "SPUBLISH" } else { "PUBLISH" };
+        let command = if self.client.is_cluster() { "SPUBLISH" } else { "PUBLISH" };
         let Limits { log_entries, log_bytes, .. } = self.limits;
-        let own = (command, &self.feed_channel, count, body, log_entries, log_bytes);
+        let own = (command, &self.feed_channel, count, body, log_entries, log_bytes, version as u8);
         let arguments = (self.preamble(connection, Replace::Nothing), own);
         let (Epoch(epoch), sequence) = connection.eval(&PUBLISH, &self.keys, arguments).await?;
         Ok(Position { epoch, sequence })
@@ -112,7 +116,7 @@ impl RedisTopic {
             Replace::Any => "*".into(),
         };
         let fresh = format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1);
-        let settle = if self.redis.can_fail_over() { SETTLE_SECONDS } else { 0 };
+        let settle = if self.client.can_fail_over() { SETTLE_SECONDS } else { 0 };
         (connection.process().to_string(), fresh, distrusted, TOPIC_TTL.as_secs(), settle)
     }
 }

@@ -1,3 +1,5 @@
+use std::error::Error as _;
+
 use mcpcast_hub::{Hub, RedisHub, Start, Topic, contract};
 use mcpcast_testkit::{Certificates, Redis, eventually};
 
@@ -28,6 +30,21 @@ async fn a_password_is_used_and_never_shown() {
     }
     redis.kill();
     assert!(!refusal(&url("hunter2")).await.contains("hunter"));
+}
+
+#[tokio::test]
+async fn a_mistake_a_refusal_and_an_outage_are_told_apart_and_keep_their_cause() {
+    let redis = Redis::start_with(&["--requirepass", "hunter2"]).await;
+    let mistake = RedisHub::connect("redis://a/not-a-number").await.unwrap_err();
+    assert!(!mistake.is_unavailable() && !mistake.is_denied(), "{mistake}");
+    let refusal = RedisHub::connect(&redis.url()).await.unwrap_err();
+    assert!(refusal.is_denied(), "{refusal}");
+    redis.kill();
+    let outage = RedisHub::connect(&redis.url()).await.unwrap_err();
+    assert!(outage.is_unavailable() && !outage.is_denied(), "{outage}");
+    for error in [mistake, refusal, outage] {
+        assert!(error.source().unwrap().is::<mcpcast_redis::Error>(), "{error:?}");
+    }
 }
 
 #[tokio::test]

@@ -22,9 +22,18 @@ fn a_stored_envelope_is_read() {
     assert_eq!(second.position, Some(Position { epoch: 255, sequence: 9 }));
     assert_eq!(first.published_at, Some(UNIX_EPOCH + Duration::from_micros(1700000000000001)));
     let trace = second.trace.as_ref().unwrap();
-    assert_eq!(trace.trace_id().to_string(), "0af7651916cd43dd8448eb211c80319c");
-    assert_eq!((trace.is_sampled(), trace.trace_state().get("k")), (true, Some("v")));
+    assert_eq!(trace.traceparent(), "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01");
+    assert_eq!(trace.tracestate(), "k=v");
     assert_eq!(first.trace, None);
+}
+
+#[test]
+fn an_invalid_trace_context_is_dropped_and_its_message_kept() {
+    let trace_id = "0af7651916cd43dd8448eb211c80319c";
+    for invalid in ["0".repeat(32), "é".repeat(16), "1".repeat(33)] {
+        let messages = decode_envelope(ENVELOPE.replace(trace_id, &invalid).into()).unwrap();
+        assert_eq!((messages.len(), &messages[1].trace), (2, &None));
+    }
 }
 
 #[test]
@@ -33,7 +42,7 @@ fn a_damaged_envelope_is_refused() {
         (0..=ENVELOPE.len()).filter(|end| decode_envelope(ENVELOPE[..*end].into()).is_some());
     assert_eq!(whole.count(), 2, "one cut after each message");
     for damaged in [
-        "2 ff-1\n1 0\n1\n",
+        "3 ff-1\n1 0\n1\n",
         "1 ff-0\n1 0\n1\n",
         "1 ff-1\n18446744073709551615 0\n1\n",
         "1 ff-18446744073709551615\n1 0\n1\n1 0\n2\n",
@@ -63,11 +72,11 @@ async fn an_unknown_version_is_a_gap_live_and_in_the_log() {
     let hub = hub(&redis.url());
     let before = publish(&hub, "before").await;
     let mut subscription = subscribe(&hub, Start::Now).await;
-    redis.command(&["PUBLISH", FEED, "2 from the future"]).await;
+    redis.command(&["PUBLISH", FEED, "3 from the future"]).await;
     assert_eq!(catch_up(&mut subscription).await, [Event::Gap(before)]);
 
     let after = publish(&hub, "after").await;
-    redis.command(&["LSET", LOG, "-1", "2 from the future"]).await;
+    redis.command(&["LSET", LOG, "-1", "3 from the future"]).await;
     let mut resumed = subscribe(&hub, Start::After(before)).await;
     assert_eq!(catch_up(&mut resumed).await, [Event::Gap(after)]);
 }
@@ -103,12 +112,18 @@ fn a_notification_is_the_json_rpc_one_plus_its_audience() {
             json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed", "tenant": "acme"}),
         ),
         (
+            Notification::resources_under("a://b/"),
+            json!({"jsonrpc": "2.0", "method": "mcpcast/resources/updated_under",
+                "params": {"prefix": "a://b/"}}),
+        ),
+        (
             Notification::prompt_list_changed(),
             json!({"jsonrpc": "2.0", "method": "notifications/prompts/list_changed"}),
         ),
     ];
     for (notification, json) in cases {
         assert_eq!(serde_json::to_value(&notification).unwrap(), json);
+        assert_eq!(notification.change.method(), json["method"]);
         assert_eq!(serde_json::from_value::<Notification>(json).unwrap(), notification);
     }
 }
@@ -120,6 +135,7 @@ fn a_notification_may_have_extra_keys_but_must_be_clear() {
     assert_eq!(read(lenient).unwrap(), Notification::tool_list_changed());
     for unclear in [
         r#"{"method":"notifications/resources/updated"}"#,
+        r#"{"method":"mcpcast/resources/updated_under","params":{"uri":"a://"}}"#,
         r#"{"method":"ping"}"#,
         r#"{"method":"notifications/tools/list_changed","tenant":7}"#,
     ] {

@@ -6,4 +6,5 @@ mod failover;
 mod faults;
 mod format;
 mod limits;
+mod prefixes;
 mod support;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpcast_session::{Change, Session, SessionId};
+use mcpcast_session::{Session, SessionId};
 use serde_json::{Value, json};
 
 use crate::fanout::{SessionEvent, persist};
@@ -35,7 +35,7 @@ pub(super) async fn initialize(
         }
         Some(session) if peer.duplex => {
             let revision = revision.to_string();
-            node.change_session(session, Change::Negotiate { revision, capabilities }).await?;
+            node.sessions.set_protocol(session, &revision, &capabilities).await?;
             None
         }
         Some(_) => {
@@ -114,11 +114,7 @@ impl Drop for Connection {
 
 pub(super) async fn set_level(scope: &Scope, level: LogLevel) -> Result<(), Failure> {
     let level = json!(level).as_str().unwrap_or_default().to_owned();
-    scope
-        .node
-        .change_session(scope.peer.require_session()?, Change::LogLevel(level))
-        .await
-        .map(drop)
+    Ok(scope.node.sessions.set_log_level(scope.peer.require_session()?, &level).await?)
 }
 
 fn introduction(node: &Node, revision: Revision) -> Value {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mcpcast_hub::Change;
-use mcpcast_session::{Outcome, Subscription};
+use mcpcast_session::{Subscription, UpdateError};
 
 use super::read;
 use crate::fanout::{Listener, SessionEvent, check_room};
@@ -66,10 +66,9 @@ pub(super) async fn subscribe(scope: &Arc<Scope>, uri: String) -> Result<(), Fai
     let since = node.fanout.catch_up().await?.to_string();
     let subscription =
         Subscription { key: mcpcast_uri::canonical(&uri).into(), uri: uri.clone(), since };
-    let change =
-        mcpcast_session::Change::Subscribe { subscription, limit: node.limits.subscriptions };
-    if node.change_session(session, change).await? == Outcome::Full {
-        return Err(too_many(node));
+    match node.sessions.subscribe(session, subscription, node.limits.subscriptions).await {
+        Err(UpdateError::LimitReached) => return Err(too_many(node)),
+        result => result?,
     }
     SessionEvent::Subscribed { uri }.announce(node, session).await
 }
@@ -77,8 +76,7 @@ pub(super) async fn subscribe(scope: &Arc<Scope>, uri: String) -> Result<(), Fai
 pub(super) async fn unsubscribe(scope: &Scope, uri: String) -> Result<(), Failure> {
     let (node, session) = (&scope.node, scope.peer.require_session()?);
     read::check_length(node, &uri)?;
-    let key = mcpcast_uri::canonical(&uri).into();
-    node.change_session(session, mcpcast_session::Change::Unsubscribe { key }).await?;
+    node.sessions.unsubscribe(session, &mcpcast_uri::canonical(&uri)).await?;
     SessionEvent::Unsubscribed { uri }.announce(node, session).await
 }
 

@@ -91,7 +91,7 @@ impl Keys {
         match change {
             Change::Resource(uri) => self.resource(uri),
             // Paired with a number, so that no URI hashes the same.
-            list => self.secret.hash_one((method(list), 0)),
+            list => self.secret.hash_one((list.method(), 0)),
         }
     }
 
@@ -100,7 +100,7 @@ impl Keys {
     }
 
     pub(crate) fn watch(&self, change: &Change) -> Watch {
-        let (key, method) = (self.change(change), method(change));
+        let (key, method) = (self.change(change), change.method());
         let Change::Resource(uri) = change else {
             return Watch { key, exact: key, method, uri: None };
         };
@@ -110,14 +110,5 @@ impl Keys {
         Framing::escape_line_breaks(&json.into_vec(), &mut escaped);
         let exact = self.secret.hash_one(mcpcast_uri::canonical(uri));
         Watch { key, exact, method, uri: Some(escaped.into()) }
-    }
-}
-
-fn method(change: &Change) -> &'static str {
-    match change {
-        Change::Resource(_) => "notifications/resources/updated",
-        Change::ResourceList => "notifications/resources/list_changed",
-        Change::ToolList => "notifications/tools/list_changed",
-        Change::PromptList => "notifications/prompts/list_changed",
     }
 }

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use mcpcast_hub::{
     Change, Event, Hub, Message, Notification, Position, Start, Subscription, Topic,
 };
-use mcpcast_redis::Backoff;
+use mcpcast_redis::backend::Backoff;
 use mcpcast_session::SessionId;
 use opentelemetry::KeyValue;
 use opentelemetry::trace::Span;
@@ -61,6 +61,7 @@ impl Pump {
                     Some(Event::Message(message)) => self.apply(&node, message),
                     Some(Event::Gap(position)) => self.restart(&node, &subscription, position),
                     Some(Event::Disconnected) => self.disconnected(&node),
+                    Some(_) => {}
                     None => break,
                 }
                 if applied < BATCH {
@@ -130,7 +131,7 @@ impl Pump {
     fn announce(&self, node: &Node, notification: &Notification, message: Message) {
         let keys = &node.fanout.keys;
         let is_news = message.published_at.is_none_or(|at| at >= self.started);
-        let span = message.trace.filter(|_| is_news).map(|trace| node.telemetry.fan_out(trace));
+        let span = message.trace.filter(|_| is_news).map(|trace| node.telemetry.fan_out(&trace));
         let change = (keys.change(&notification.change), keys.reach(&notification.audience));
         // The cache goes first: a client may read the moment that it is told.
         node.cache.lock().invalidate(change.0);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpcast_redis::Backoff;
+use mcpcast_redis::backend::Backoff;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mcpcast_hub::Change;
-use mcpcast_session::{Outcome, SessionId};
+use mcpcast_session::SessionId;
 
 use super::event_id::EventIds;
 use super::index::{Loading, Resume, SessionStream, Stored};
@@ -32,10 +32,7 @@ pub(crate) async fn open(
     opening: Opening<'_>,
 ) -> Result<Listener, Failure> {
     let ticket = node.load.admit(&peer.caller, Held::Stream)?;
-    let change = mcpcast_session::Change::OpenStream;
-    let Outcome::Stream(number) = node.change_session(session, change).await? else {
-        return Err(Failure::internal());
-    };
+    let number = node.sessions.open_stream(session).await?;
     let (style, resume) = match opening {
         Opening::Connection(framing) => ((Style::Plain, framing), Resume::Subscribed),
         Opening::Get(last_event_id) => {

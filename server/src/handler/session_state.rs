@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcpcast_redis::Backoff;
+use mcpcast_redis::backend::Backoff;
 use mcpcast_session::SessionId;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

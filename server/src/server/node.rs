@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::Extensions;
 use mcpcast_hub::Hub;
-use mcpcast_session::{Change, Outcome, SessionId, SessionStore};
+use mcpcast_session::{SessionId, SessionStore, UpdateError};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -111,26 +111,24 @@ impl Node {
         value: Option<Bytes>,
     ) -> Result<bool, Failure> {
         let limit = self.limits.session_values;
-        match self.change_session(session, Change::Swap { key, expected, value, limit }).await? {
-            Outcome::Full => Err(Failure::over_limit(
+        match self.sessions.swap_value(session, &key, expected, value, limit).await {
+            Err(UpdateError::LimitReached) => Err(Failure::over_limit(
                 Fault::OverQuota,
                 "The session is full",
                 "session_values",
                 limit,
             )),
-            outcome => Ok(outcome != Outcome::Conflict),
+            result => Ok(result?),
         }
     }
+}
 
-    /// Applies `change`. A session that is gone is a failure.
-    pub(crate) async fn change_session(
-        &self,
-        session: SessionId,
-        change: Change,
-    ) -> Result<Outcome, Failure> {
-        match self.sessions.apply(session, change).await? {
-            Outcome::Gone => Err(Failure::unknown_session()),
-            outcome => Ok(outcome),
+impl From<UpdateError> for Failure {
+    fn from(error: UpdateError) -> Self {
+        match error {
+            UpdateError::SessionGone => Self::unknown_session(),
+            UpdateError::LimitReached => Self::internal(),
+            UpdateError::Store(error) => error.into(),
         }
     }
 }

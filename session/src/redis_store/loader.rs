@@ -1,57 +1,68 @@
-//! Lets concurrent loads share one script call, since every session request makes one.
+//! Lets concurrent loads share one script call, since every request in a session makes a load.
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use mcpcast_redis::{Error, Redis, Script, Work};
+use mcpcast_redis::{
+    Error,
+    backend::{Client, Script, Work},
+};
 use tokio::sync::oneshot;
 
 static LOAD: Script = Script::new(include_str!("lua/load.lua"));
 
-/// The most keys in one call, so that no script holds Redis for long.
-const MOST_KEYS: usize = 256;
+/// The most keys in one script call, so that no call blocks Redis for long.
+const MAX_KEYS_PER_CALL: usize = 256;
 
-pub(super) struct Job {
+pub(super) struct LoadRequest {
     pub key: String,
-    /// The new idle time in milliseconds; 0 leaves it.
-    pub renew: u64,
+    /// The session's new idle time, or 0 to leave it as it is.
+    pub idle_millis: u64,
+    /// Receives the session's record, if the session exists.
     pub reply: oneshot::Sender<Result<Option<String>, Error>>,
 }
 
-pub(super) struct Loader(pub Redis);
+pub(super) struct Loader {
+    client: Client,
+}
 
 impl Work for Loader {
-    type Job = Job;
+    type Job = LoadRequest;
 
-    async fn run(self: Arc<Self>, mut jobs: Vec<Job>) {
-        // In a Cluster each session has a slot of its own. Its calls still share writes.
-        let size = if self.0.is_cluster() { 1 } else { MOST_KEYS };
+    async fn run(self: Arc<Self>, mut requests: Vec<LoadRequest>) {
+        // In a Cluster each session has its own slot, and so needs its own script call. The calls
+        // still share writes to the socket.
+        let per_call = if self.client.is_cluster() { 1 } else { MAX_KEYS_PER_CALL };
         let mut calls = Vec::new();
-        while jobs.len() > size {
-            calls.push(self.load(jobs.split_off(jobs.len() - size)));
+        while requests.len() > per_call {
+            calls.push(self.load(requests.split_off(requests.len() - per_call)));
         }
-        calls.push(self.load(jobs));
+        calls.push(self.load(requests));
         join_all(calls).await;
     }
 }
 
 impl Loader {
-    async fn load(&self, jobs: Vec<Job>) {
-        let (keys, renewals): (Vec<_>, Vec<_>) =
-            jobs.iter().map(|job| (job.key.as_str(), job.renew)).unzip();
-        let (keys, renewals) = (&keys, &renewals);
-        let Some(first) = keys.first() else { return };
-        let records = self.0.run(first, |mut connection| async move {
-            connection.eval::<Vec<Option<String>>>(&LOAD, keys, renewals).await
-        });
-        // A caller may have stopped waiting, so sends may fail.
-        match records.await {
+    pub fn new(client: Client) -> Self {
+        Self { client }
+    }
+
+    /// Answers `requests`, which is not empty, with one script call.
+    async fn load(&self, requests: Vec<LoadRequest>) {
+        let keys: Vec<_> = requests.iter().map(|request| request.key.as_str()).collect();
+        let idle_times: Vec<_> = requests.iter().map(|request| request.idle_millis).collect();
+        // Sending a reply fails only if its caller has stopped waiting.
+        match self.client.eval::<Vec<Option<String>>>(&LOAD, &keys, idle_times).await {
             Ok(records) => {
-                jobs.into_iter()
-                    .zip(records)
-                    .for_each(|(job, found)| drop(job.reply.send(Ok(found))));
+                for (request, record) in requests.into_iter().zip(records) {
+                    let _ = request.reply.send(Ok(record));
+                }
             }
-            Err(error) => jobs.into_iter().for_each(|job| drop(job.reply.send(Err(error.clone())))),
+            Err(error) => {
+                for request in requests {
+                    let _ = request.reply.send(Err(error.clone()));
+                }
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Sessions on Redis: one hash each, changed only by scripts.
 //!
-//! Every script may write, so a replica refuses it rather than answering from old data.
+//! Every script is declared as one that may write, so a replica refuses it rather than answering
+//! from old data.
 
 mod loader;
 mod record;
@@ -9,141 +10,166 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use mcpcast_redis::{Batcher, Redis, Script, escape};
+use mcpcast_redis::{
+    Redis,
+    backend::{Batcher, Client, Script, escape},
+};
 use redis::{FromRedisValue, ToRedisArgs};
 use tokio::sync::oneshot;
 
-use self::loader::{Job, Loader};
+use self::loader::{LoadRequest, Loader};
 use crate::{
-    Change, Error, Outcome, Session, SessionId, SessionStore, Snapshot, Subscription,
-    expiring::LONGEST,
+    Error, Session, SessionId, SessionStore, Snapshot, Subscription, UpdateError,
+    redis_support::{optional_argument, ttl_millis},
 };
 
 static CREATE: Script = Script::new(include_str!("lua/create.lua"));
 static SECRET: Script = Script::new(include_str!("lua/secret.lua"));
 
-/// For actions that store a client's data: refused while Redis is out of memory.
-static GROW: Script = Script::new(concat!("#!lua\n", include_str!("lua/session.lua")));
+/// For actions that store a client's data. Redis refuses it while it is out of memory.
+static ACTION: Script = Script::new(concat!("#!lua\n", include_str!("lua/session.lua")));
 
-/// For all other actions, which go on working then.
-static KEEP: Script =
+/// The same script for all other actions, which must work while Redis is out of memory.
+static ACTION_ALLOW_OOM: Script =
     Script::new(concat!("#!lua flags=allow-oom\n", include_str!("lua/session.lua")));
+
+// These are the results with which `session.lua` declines an update.
+const CONFLICT: i64 = -1;
+const LIMIT_REACHED: i64 = -2;
 
 /// Sessions shared by every node that uses the same Redis and prefix. Clones are cheap.
 #[derive(Clone, Debug)]
 pub struct RedisSessionStore {
-    redis: Redis,
+    client: Client,
     loader: Batcher<Loader>,
 }
 
 impl RedisSessionStore {
-    /// A store that connects when it is first used.
+    /// Creates a store that connects when it is first used.
     pub fn new(redis: Redis) -> Self {
-        Self { loader: Batcher::new(Loader(redis.clone())), redis }
+        let client = Client::new(redis);
+        Self { loader: Batcher::new(Loader::new(client.clone())), client }
     }
 
     fn key(&self, id: SessionId) -> String {
-        [self.redis.prefix(), ":session:", id.encode(&mut [0; 36])].concat()
+        [self.client.prefix(), ":session:", id.encode(&mut [0; 36])].concat()
     }
 
-    async fn eval<T: FromRedisValue>(
-        &self,
-        script: &Script,
-        key: &str,
-        arguments: impl ToRedisArgs,
-    ) -> Result<T, Error> {
-        let arguments = &arguments;
-        let reply = self.redis.run(key, |mut connection| async move {
-            connection.eval(script, &[key], arguments).await
-        });
-        Ok(reply.await?)
-    }
-
-    /// Runs an action of `session.lua`. `None` means that there is no such session.
-    async fn act<T: FromRedisValue>(
+    /// Runs an action of `session.lua`. Returns `None` if there is no such session, or if the
+    /// action's own result is nil.
+    async fn run_action<T: FromRedisValue>(
         &self,
         script: &Script,
         id: SessionId,
         action: impl ToRedisArgs,
-    ) -> Result<Option<Option<T>>, Error> {
+    ) -> Result<Option<T>, Error> {
         let key = self.key(id);
-        match self.find(|| self.eval(script, &key, &action)).await? {
+        let keys = [key.as_str()];
+        match self.client.confirm_missing(|| self.client.eval(script, &keys, &action)).await? {
             None => Ok(None),
-            Some((record::VERSION, result)) => Ok(Some(result)),
+            Some((record::VERSION, result)) => Ok(result),
             Some((version, _)) => Err(Error::Version(version)),
         }
     }
 
-    /// Believes that a session is gone only if a primary confirmed just now says so.
-    async fn find<T, F>(&self, attempt: impl Fn() -> F) -> Result<Option<T>, Error>
-    where
-        F: Future<Output = Result<Option<T>, Error>>,
-    {
-        let found = attempt().await?;
-        if found.is_some() || !self.redis.can_fail_over() {
-            return Ok(found);
+    /// Runs an action that changes the session, and returns its result.
+    async fn update(
+        &self,
+        script: &Script,
+        id: SessionId,
+        action: impl ToRedisArgs,
+    ) -> Result<i64, UpdateError> {
+        match self.run_action(script, id, action).await? {
+            None => Err(UpdateError::SessionGone),
+            Some(LIMIT_REACHED) => Err(UpdateError::LimitReached),
+            Some(result) => Ok(result),
         }
-        Box::pin(self.redis.look_again()).await?;
-        attempt().await
     }
 }
 
 #[async_trait]
 impl SessionStore for RedisSessionStore {
     async fn create(&self, id: SessionId, session: &Session, idle: Duration) -> Result<(), Error> {
-        self.eval(&CREATE, &self.key(id), (record::encode(session)?, millis(idle))).await
+        let arguments = (record::encode(session)?, ttl_millis(idle));
+        Ok(self.client.eval(&CREATE, &[&self.key(id)], arguments).await?)
     }
 
     async fn load(&self, id: SessionId, renew: Option<Duration>) -> Result<Option<Session>, Error> {
-        let found = self.find(|| async {
-            let (reply, found) = oneshot::channel();
-            self.loader.submit(Job { key: self.key(id), renew: renew.map_or(0, millis), reply });
-            Ok(found.await.unwrap_or(Err(mcpcast_redis::Error::Abandoned))?)
-        });
-        found.await?.as_deref().map(record::decode).transpose()
+        let idle_millis = renew.map_or(0, ttl_millis);
+        let lookup = || async {
+            let (reply, record) = oneshot::channel();
+            self.loader.submit(LoadRequest { key: self.key(id), idle_millis, reply });
+            record.await.unwrap_or(Err(mcpcast_redis::Error::Abandoned))
+        };
+        self.client.confirm_missing(lookup).await?.as_deref().map(record::decode).transpose()
     }
 
     async fn snapshot(&self, id: SessionId) -> Result<Option<Snapshot>, Error> {
-        let found = self.act::<(u64, Vec<_>, _)>(&KEEP, id, "snapshot").await?;
-        Ok(found.flatten().map(|(stream, subscriptions, value_keys)| {
-            let subscription = |(key, uri, since)| Subscription { key, uri, since };
-            let subscriptions = subscriptions.into_iter().map(subscription).collect();
-            Snapshot { stream, subscriptions, value_keys }
-        }))
+        let found: Option<(u64, Vec<_>, Vec<String>)> =
+            self.run_action(&ACTION_ALLOW_OOM, id, "snapshot").await?;
+        let Some((stream, rows, value_keys)) = found else { return Ok(None) };
+        let subscriptions =
+            rows.into_iter().map(|(key, uri, since)| Subscription { key, uri, since }).collect();
+        Ok(Some(Snapshot { stream, subscriptions, value_keys }))
     }
 
-    async fn apply(&self, id: SessionId, change: Change) -> Result<Outcome, Error> {
-        let (script, action) = match change {
-            Change::Subscribe { subscription: Subscription { key, uri, since }, limit } => {
-                (&GROW, ("subscribe", key, uri, since, limit).to_redis_args())
-            }
-            Change::Unsubscribe { key } => (&KEEP, ("unsubscribe", key).to_redis_args()),
-            Change::Negotiate { revision, capabilities } => {
-                let fields = ("revision", revision, "capabilities", capabilities);
-                (&GROW, ("amend", fields).to_redis_args())
-            }
-            Change::LogLevel(level) => (&GROW, ("amend", "log_level", level).to_redis_args()),
-            Change::OpenStream => (&KEEP, "open".to_redis_args()),
-            Change::Swap { key, expected, value, limit } => {
-                let script = if value.is_some() { &GROW } else { &KEEP };
-                (script, ("swap", key, flagged(&expected), flagged(&value), limit).to_redis_args())
-            }
-        };
-        Ok(match self.act::<i64>(script, id, action).await?.flatten() {
-            None => Outcome::Gone,
-            Some(0) => Outcome::Done,
-            Some(-1) => Outcome::Conflict,
-            Some(..-1) => Outcome::Full,
-            Some(stream) => Outcome::Stream(stream.unsigned_abs()),
-        })
+    async fn subscribe(
+        &self,
+        id: SessionId,
+        subscription: Subscription,
+        limit: usize,
+    ) -> Result<(), UpdateError> {
+        let Subscription { key, uri, since } = subscription;
+        self.update(&ACTION, id, ("subscribe", key, uri, since, limit)).await?;
+        Ok(())
+    }
+
+    async fn unsubscribe(&self, id: SessionId, key: &str) -> Result<(), UpdateError> {
+        self.update(&ACTION_ALLOW_OOM, id, ("unsubscribe", key)).await?;
+        Ok(())
+    }
+
+    async fn set_protocol(
+        &self,
+        id: SessionId,
+        revision: &str,
+        capabilities: &str,
+    ) -> Result<(), UpdateError> {
+        let action = ("set_fields", "revision", revision, "capabilities", capabilities);
+        self.update(&ACTION, id, action).await?;
+        Ok(())
+    }
+
+    async fn set_log_level(&self, id: SessionId, level: &str) -> Result<(), UpdateError> {
+        self.update(&ACTION, id, ("set_fields", "log_level", level)).await?;
+        Ok(())
+    }
+
+    async fn open_stream(&self, id: SessionId) -> Result<u64, UpdateError> {
+        Ok(self.update(&ACTION_ALLOW_OOM, id, "open_stream").await?.unsigned_abs())
     }
 
     async fn value(&self, id: SessionId, key: &str) -> Result<Option<Bytes>, Error> {
-        Ok(self.act(&KEEP, id, ("value", key)).await?.flatten())
+        self.run_action(&ACTION_ALLOW_OOM, id, ("value", key)).await
+    }
+
+    async fn swap_value(
+        &self,
+        id: SessionId,
+        key: &str,
+        expected: Option<Bytes>,
+        value: Option<Bytes>,
+        limit: usize,
+    ) -> Result<bool, UpdateError> {
+        let script = if value.is_some() { &ACTION } else { &ACTION_ALLOW_OOM };
+        let action =
+            ("swap_value", key, optional_argument(&expected), optional_argument(&value), limit);
+        Ok(self.update(script, id, action).await? != CONFLICT)
     }
 
     async fn delete(&self, id: SessionId) -> Result<(), Error> {
-        self.act::<()>(&KEEP, id, "delete").await.map(drop)
+        self.run_action::<()>(&ACTION_ALLOW_OOM, id, "delete").await?;
+        Ok(())
     }
 
     async fn secret(
@@ -152,17 +178,7 @@ impl SessionStore for RedisSessionStore {
         candidate: [u8; 32],
         ttl: Duration,
     ) -> Result<[u8; 32], Error> {
-        let key = format!("{}:secret:{}", self.redis.prefix(), escape(name));
-        self.eval(&SECRET, &key, (&candidate[..], millis(ttl))).await
+        let key = format!("{}:secret:{}", self.client.prefix(), escape(name));
+        Ok(self.client.eval(&SECRET, &[&key], (&candidate[..], ttl_millis(ttl))).await?)
     }
-}
-
-/// A time to live as Redis takes it: at least 1.
-fn millis(duration: Duration) -> u64 {
-    (duration.min(LONGEST).as_millis() as u64).max(1)
-}
-
-/// An optional value as two arguments, since an empty value is not an absent one.
-fn flagged(value: &Option<Bytes>) -> (bool, &[u8]) {
-    (value.is_some(), value.as_deref().unwrap_or_default())
 }

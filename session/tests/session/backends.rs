@@ -2,7 +2,7 @@ use futures_util::future::join_all;
 use mcpcast_session::{Error, MemorySessionStore, Session, SessionId, SessionStore, contract};
 use mcpcast_testkit::{Cluster, Redis, Sentinel};
 
-use crate::{HOUR, create, store};
+use crate::{HOUR, MANUAL, create, store};
 
 #[tokio::test(start_paused = true)]
 async fn memory_keeps_the_contract() {
@@ -17,7 +17,7 @@ async fn check(url: &str) {
 #[tokio::test(flavor = "multi_thread")]
 async fn redis_keeps_the_contract_under_the_documented_acl_and_every_key_expires() {
     let redis = Redis::start().await;
-    redis.add_documented_user(include_str!("../../../docs/redis.md")).await;
+    redis.add_documented_user(MANUAL).await;
     check(&format!("redis://mcpcast:PASSWORD@{}", redis.addr())).await;
     let counts = redis.info("db0").await.unwrap();
     let counts: Vec<_> = counts.split([',', '=']).collect();

@@ -1,4 +1,4 @@
-use mcpcast_session::{Change, Outcome, Session, SessionId, SessionStore};
+use mcpcast_session::{Session, SessionId, SessionStore, UpdateError};
 use mcpcast_testkit::{Cluster, Link, Redis, Sentinel, eventually, within};
 
 use crate::{HOUR, create, key, store};
@@ -9,13 +9,14 @@ async fn assert_unavailable(store: &impl SessionStore, id: SessionId) {
             store.load(id, None),
             store.snapshot(id),
             store.value(id, "k"),
-            store.apply(id, Change::OpenStream),
+            store.open_stream(id),
         )
     };
-    let (loaded, snapshot, value, applied) = within("the calls to fail", calls).await;
-    for error in [loaded.err(), snapshot.err(), value.err(), applied.err()] {
+    let (loaded, snapshot, value, opened) = within("the calls to fail", calls).await;
+    for error in [loaded.err(), snapshot.err(), value.err()] {
         assert!(error.is_some_and(|error| error.is_unavailable()));
     }
+    assert!(matches!(opened, Err(UpdateError::Store(error)) if error.is_unavailable()));
 }
 
 /// Errors may come first, but never "no such session".
@@ -51,10 +52,10 @@ async fn out_of_memory_refuses_growth_and_serves_the_rest() {
 
     let created = store.create(SessionId::random(), &Session::default(), HOUR).await;
     assert!(created.unwrap_err().is_unavailable());
-    let set = Change::Swap { key: "k".into(), expected: None, value: Some("v".into()), limit: 1 };
-    assert!(store.apply(id, set).await.unwrap_err().is_unavailable());
+    let set = store.swap_value(id, "k", None, Some("v".into()), 1).await;
+    assert!(matches!(set, Err(UpdateError::Store(error)) if error.is_unavailable()));
     assert!(store.load(id, Some(HOUR)).await.unwrap().is_some());
-    assert_eq!(store.apply(id, Change::OpenStream).await.unwrap(), Outcome::Stream(1));
+    assert_eq!(store.open_stream(id).await.unwrap(), 1);
     assert!(store.snapshot(id).await.unwrap().is_some());
     store.delete(id).await.unwrap();
     assert_eq!(redis.command(&["DBSIZE"]).await, "0");
@@ -93,9 +94,9 @@ async fn a_session_follows_a_slot_move_and_a_cluster_failover() {
     let store = store(&cluster.url());
     let id = create(&store).await;
     let moving = cluster.begin_move(&key(id)).await;
-    assert_eq!(store.apply(id, Change::OpenStream).await.unwrap(), Outcome::Stream(1));
+    assert_eq!(store.open_stream(id).await.unwrap(), 1);
     moving.finish().await;
-    assert_eq!(store.apply(id, Change::OpenStream).await.unwrap(), Outcome::Stream(2));
+    assert_eq!(store.open_stream(id).await.unwrap(), 2);
 
     cluster.replicate(&key(id)).await;
     cluster.kill_owner(&key(id)).await;

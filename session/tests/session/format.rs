@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcpcast_session::{Change, Error, Session, SessionId, SessionStore, Subscription};
+use mcpcast_session::{Error, Session, SessionId, SessionStore, Subscription, UpdateError};
 use mcpcast_testkit::Redis;
 
 use crate::{HOUR, key, store};
@@ -28,13 +28,9 @@ async fn a_session_is_one_hash_as_documented() {
     store.create(id, &session(), HOUR).await.unwrap();
     let subscription =
         Subscription { key: "a://b".into(), uri: "A://b".into(), since: "ff-2".into() };
-    for change in [
-        Change::Subscribe { subscription, limit: usize::MAX },
-        Change::Swap { key: "k".into(), expected: None, value: Some("v".into()), limit: 1 },
-        Change::OpenStream,
-    ] {
-        store.apply(id, change).await.unwrap();
-    }
+    store.subscribe(id, subscription, usize::MAX).await.unwrap();
+    store.swap_value(id, "k", None, Some("v".into()), 1).await.unwrap();
+    store.open_stream(id).await.unwrap();
     assert_eq!(redis.command(&["KEYS", "*"]).await, key(id));
     let stored: BTreeMap<String, String> =
         redis.query(redis::cmd("HGETALL").arg(key(id))).await.unwrap();
@@ -67,7 +63,7 @@ async fn an_unknown_version_is_an_error_and_is_left_alone() {
     redis.command(&["HSET", &key(id), "record", "2 {}"]).await;
     assert!(matches!(store.load(id, None).await, Err(Error::Version(2))));
     assert!(matches!(store.snapshot(id).await, Err(Error::Version(2))));
-    assert!(matches!(store.apply(id, Change::OpenStream).await, Err(Error::Version(2))));
+    assert!(matches!(store.open_stream(id).await, Err(UpdateError::Store(Error::Version(2)))));
     assert_eq!(redis.command(&["HLEN", &key(id)]).await, "1");
 
     redis.command(&["HSET", &key(id), "record", "1 {"]).await;

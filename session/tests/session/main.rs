@@ -1,12 +1,15 @@
-//! The session stores, on real Redis processes.
+//! The stores, on real Redis processes.
 
 mod backends;
 mod faults;
 mod format;
+mod key_value;
 
 use std::time::Duration;
 
 use mcpcast_session::{RedisSessionStore, Session, SessionId, SessionStore};
+
+const MANUAL: &str = include_str!("../../../docs/redis.md");
 
 const HOUR: Duration = Duration::from_secs(3600);
 

@@ -8,7 +8,7 @@ while after >= 0 and after < sequence do
   local page = redis.call('LRANGE', log, -#entries - 100, -#entries - 1)
   for index = #page, 1, -1 do
     entries[#entries + 1] = page[index]
-    local first = tonumber(string.match(page[index], '^1 %x+%-(%d+)'))
+    local first = tonumber(string.match(page[index], '^[12] %x+%-(%d+)'))
     if first and first <= after + 1 then
       return {epoch, sequence, entries}
     end

@@ -1,7 +1,7 @@
 -- Runs the action named by ARGV[1] on a session. Returns nil if there is no such session, and
 -- otherwise its format version and the action's result.
 local session = KEYS[1]
-local DONE, CONFLICT, FULL = 0, -1, -2
+local DONE, CONFLICT, LIMIT_REACHED = 0, -1, -2
 local actions = {}
 
 local record = redis.call('HGET', session, 'record')
@@ -25,7 +25,7 @@ end
 function actions.subscribe(key, uri, since, limit)
   if not get('uri:' .. key) then
     if not admit('subscriptions', limit) then
-      return FULL
+      return LIMIT_REACHED
     end
     redis.call('HSET', session, 'since:' .. key, since)
   end
@@ -41,7 +41,7 @@ function actions.unsubscribe(key)
 end
 
 -- Sets fields of the record, given as names and values in turn.
-function actions.amend(...)
+function actions.set_fields(...)
   local fields, changes = cjson.decode(string.sub(record, 3)), {...}
   for index = 1, #changes, 2 do
     fields[changes[index]] = changes[index + 1]
@@ -50,19 +50,19 @@ function actions.amend(...)
   return DONE
 end
 
-function actions.open()
+function actions.open_stream()
   return redis.call('HINCRBY', session, 'stream', 1)
 end
 
 -- An optional value comes as a flag and the bytes.
-function actions.swap(name, expects, expected, sets, value, limit)
+function actions.swap_value(name, expects, expected, sets, value, limit)
   local field = 'value:' .. name
   local current = get(field)
   if current ~= (expects == '1' and expected) then
     return CONFLICT
   elseif sets == '1' then
     if not current and not admit('values', limit) then
-      return FULL
+      return LIMIT_REACHED
     end
     redis.call('HSET', session, field, value)
   elseif current then

@@ -62,7 +62,7 @@ impl Connection {
     pub async fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Error> {
         let reply = self.send(command).await.and_then(Value::extract_error);
         let reply = reply.and_then(|reply| Ok(T::from_redis_value(reply)?));
-        reply.map_err(|source| Error::Command { address: self.address.clone(), source })
+        reply.map_err(|source| Error::command(&self.address, source))
     }
 
     /// Runs a script.
@@ -85,7 +85,7 @@ impl Connection {
         }
     }
 
-    /// Subscribes a [dedicated](crate::Redis::dedicated) connection to a channel.
+    /// Subscribes a [dedicated](super::Client::connect_dedicated) connection to a channel.
     pub async fn subscribe(&mut self, channel: &str, sharded: bool) -> Result<(), Error> {
         let name = if sharded { "SSUBSCRIBE" } else { "SUBSCRIBE" };
         self.query::<Value>(redis::cmd(name).arg(channel)).await.map(drop)

@@ -1,0 +1,140 @@
+//! Sends each command to the primary for its key, within a time limit.
+
+use std::{sync::Arc, time::Duration};
+
+use redis::{FromRedisValue, PushInfo, ToRedisArgs};
+use tokio::time::{Instant, sleep};
+
+use super::{Backoff, Connection, Script};
+use crate::{Error, Redis, node::Node, router::Router, settings::Topology};
+
+/// The longest that any operation takes. It leaves a server time to answer 503 within 2 s.
+const TIME_LIMIT: Duration = Duration::from_millis(1200);
+
+/// Runs commands on a [`Redis`] deployment. Clones are cheap, and share their connections.
+#[derive(Clone, Debug)]
+pub struct Client {
+    redis: Redis,
+}
+
+impl Client {
+    /// Creates a client that uses the connections and the prefix of `redis`.
+    pub fn new(redis: Redis) -> Self {
+        Self { redis }
+    }
+
+    /// Returns the prefix of every key and channel.
+    pub fn prefix(&self) -> &str {
+        self.redis.prefix()
+    }
+
+    /// Returns the database number.
+    pub fn database(&self) -> i64 {
+        self.router().settings().login.db()
+    }
+
+    /// Returns whether this is a Cluster, where a command can use only the keys of one hash slot.
+    pub fn is_cluster(&self) -> bool {
+        self.router().settings().topology == Topology::Cluster
+    }
+
+    /// Returns whether another server can take over, so that for a while there are two primaries.
+    pub fn can_fail_over(&self) -> bool {
+        self.router().settings().topology != Topology::Single
+    }
+
+    /// Runs `operation` on the primary for `key`, or fails within 1.2 s.
+    ///
+    /// The operation is repeated only after a redirection, which means that it was not executed.
+    pub async fn run<T, F>(
+        &self,
+        key: &str,
+        operation: impl Fn(Connection) -> F,
+    ) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let router = self.router();
+        let deadline = Instant::now() + TIME_LIMIT;
+        let mut backoff = Backoff::up_to(TIME_LIMIT / 8);
+        let mut ask_target: Option<Arc<Node>> = None;
+        loop {
+            let asking = ask_target.is_some();
+            let node = match ask_target.take() {
+                Some(node) => node,
+                None => router.primary(key, deadline).await?,
+            };
+            let attempt = node.run(deadline, |mut connection| {
+                connection.asking = asking;
+                operation(connection)
+            });
+            let error = match attempt.await {
+                Err(error) if self.can_fail_over() && error.is_redirection() => error,
+                result => return result,
+            };
+            if !asking && let Some((host, port)) = error.ask_target() {
+                ask_target = Some(router.node(&node.address.sibling(host, port))?);
+                continue;
+            }
+            let pause = backoff.pause();
+            if Instant::now() + 2 * pause > deadline {
+                return Err(error);
+            }
+            router.refresh(deadline).await?;
+            if Arc::ptr_eq(&node, &router.primary(key, deadline).await?) {
+                sleep(pause.min(deadline.saturating_duration_since(Instant::now()))).await;
+            }
+        }
+    }
+
+    /// Runs a script on the primary for the first of `keys`, which must not be empty.
+    pub async fn eval<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        keys: &[&str],
+        arguments: impl ToRedisArgs,
+    ) -> Result<T, Error> {
+        let arguments = &arguments;
+        let call = |mut connection: Connection| async move {
+            connection.eval(script, keys, arguments).await
+        };
+        self.run(keys[0], call).await
+    }
+
+    /// Runs `lookup`. If it finds nothing, asks who the primary is now and runs it again.
+    ///
+    /// A replaced primary lacks the latest writes, so its word that a key is missing is not enough.
+    pub async fn confirm_missing<T, F>(&self, lookup: impl Fn() -> F) -> Result<Option<T>, Error>
+    where
+        F: Future<Output = Result<Option<T>, Error>>,
+    {
+        let found = lookup().await?;
+        if found.is_some() || !self.can_fail_over() {
+            return Ok(found);
+        }
+        Box::pin(self.router().refresh(Instant::now() + TIME_LIMIT)).await?;
+        lookup().await
+    }
+
+    /// Opens an unshared connection to the primary for `key`, or fails within 1.2 s.
+    ///
+    /// `on_push` is called for each push in order, before any later reply is returned.
+    pub async fn connect_dedicated(
+        &self,
+        key: &str,
+        on_push: impl Fn(PushInfo) + Send + Sync + 'static,
+    ) -> Result<Connection, Error> {
+        let deadline = Instant::now() + TIME_LIMIT;
+        self.router().primary(key, deadline).await?.connect_dedicated(deadline, on_push).await
+    }
+
+    /// Returns whether `connection` leads to the primary for `key`, as of the latest refresh.
+    pub async fn is_primary(&self, key: &str, connection: &Connection) -> bool {
+        let primary = self.router().primary(key, Instant::now() + TIME_LIMIT).await;
+        primary.is_ok_and(|node| node.address.to_string() == connection.address())
+    }
+
+    fn router(&self) -> &Arc<Router> {
+        &self.redis.router
+    }
+}
