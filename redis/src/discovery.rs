@@ -1,4 +1,4 @@
-//! Asks one Sentinel or Cluster member who the primaries are.
+//! Asks one Sentinel or Cluster member which servers are the primaries.
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
@@ -7,58 +7,73 @@ use redis::{FromRedisValue, InfoDict, Value, cmd};
 use crate::{Error, backend::Connection, settings::Address};
 
 /// The number of hash slots in a Cluster.
-pub(crate) const SLOTS: u16 = 16384;
+pub(crate) const SLOT_COUNT: u16 = 16384;
 
-/// One member's opinion.
-pub(crate) struct View {
-    /// Grows with each failover, so the highest is the best informed.
+/// The topology as one server believes it to be.
+pub(crate) struct TopologyReport {
+    /// This grows with each failover, so the report with the highest is the newest.
     pub version: u64,
-    pub primaries: Vec<(RangeInclusive<u16>, Address)>,
-    /// Others that can be asked next time.
+    pub shards: Vec<Shard>,
+    /// The Cluster's primaries and replicas, any of which can be asked next time.
     pub members: Vec<Address>,
 }
 
-pub(crate) async fn ask_sentinel(mut sentinel: Connection, name: &str) -> Result<View, Error> {
-    // In this order, a failover between the two cannot give an old address a new version.
+/// A range of hash slots and its primary. With Sentinel, one shard has every slot.
+pub(crate) struct Shard {
+    pub slots: RangeInclusive<u16>,
+    pub primary: Address,
+}
+
+pub(crate) async fn ask_sentinel(
+    mut sentinel: Connection,
+    name: &str,
+) -> Result<TopologyReport, Error> {
+    // The version is read first, so a failover between the two commands cannot give an old address
+    // a new version.
     let state: HashMap<String, String> =
         sentinel.query(cmd("SENTINEL").arg("MASTER").arg(name)).await?;
     let (host, port) =
         sentinel.query(cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(name)).await?;
-    Ok(View {
+    Ok(TopologyReport {
         version: state.get("config-epoch").and_then(|epoch| epoch.parse().ok()).unwrap_or(0),
-        primaries: vec![(0..=SLOTS - 1, Address { host, port })],
+        shards: vec![Shard { slots: 0..=SLOT_COUNT - 1, primary: Address { host, port } }],
         members: Vec::new(),
     })
 }
 
-pub(crate) async fn ask_cluster(mut member: Connection, asked: &Address) -> Result<View, Error> {
+pub(crate) async fn ask_cluster(
+    mut member: Connection,
+    member_address: &Address,
+) -> Result<TopologyReport, Error> {
     let info: InfoDict = member.query(cmd("CLUSTER").arg("INFO")).await?;
     let ranges: Vec<Vec<Value>> = member.query(cmd("CLUSTER").arg("SLOTS")).await?;
     let version = info.get("cluster_current_epoch").unwrap_or(0);
-    let mut view = View { version, primaries: Vec::new(), members: Vec::new() };
+    let mut report = TopologyReport { version, shards: Vec::new(), members: Vec::new() };
+    let address_of = |server| parse_address(server, member_address);
     for range in &ranges {
-        if let [Value::Int(first), Value::Int(last), owners @ ..] = &range[..]
-            && let Some(primary) = owners.first().and_then(|owner| address(owner, asked))
+        if let [Value::Int(first), Value::Int(last), servers @ ..] = &range[..]
+            && let Some(primary) = servers.first().and_then(address_of)
         {
-            view.primaries.push((*first as u16..=*last as u16, primary));
-            view.members.extend(owners.iter().filter_map(|owner| address(owner, asked)));
+            report.shards.push(Shard { slots: *first as u16..=*last as u16, primary });
+            report.members.extend(servers.iter().filter_map(address_of));
         }
     }
-    if view.primaries.is_empty() {
+    if report.shards.is_empty() {
         return Err(Error::NoPrimary("the Cluster has no slots assigned"));
     }
-    Ok(view)
+    Ok(report)
 }
 
-fn address(owner: &Value, asked: &Address) -> Option<Address> {
-    let [host, port, ..] = owner.as_sequence()? else { return None };
+/// Reads one server's address from the `CLUSTER SLOTS` reply of `reporter`.
+fn parse_address(server: &Value, reporter: &Address) -> Option<Address> {
+    let [host, port, ..] = server.as_sequence()? else { return None };
     let host = String::from_redis_value_ref(host).unwrap_or_default();
-    Some(asked.sibling(&host, u16::from_redis_value_ref(port).ok()?))
+    Some(reporter.resolve_peer(&host, u16::from_redis_value_ref(port).ok()?))
 }
 
-/// The hash slot of a key, which only the part in braces decides if there is one.
+/// Returns the hash slot of a key. If the key has a hash tag in braces, only the tag is hashed.
 pub(crate) fn slot(key: &str) -> u16 {
     let tag = key.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(tag, _)| tag);
     let hashed = tag.filter(|tag| !tag.is_empty()).unwrap_or(key);
-    crc16::State::<crc16::XMODEM>::calculate(hashed.as_bytes()) % SLOTS
+    crc16::State::<crc16::XMODEM>::calculate(hashed.as_bytes()) % SLOT_COUNT
 }

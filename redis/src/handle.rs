@@ -27,7 +27,7 @@ impl Redis {
     /// Checks the URL. Connections are made when they are first needed, and again after a failure.
     pub fn new(url: &str) -> Result<Self, Error> {
         let settings = Settings::parse(url)?;
-        Ok(Self { prefix: settings.prefix.as_str().into(), router: Router::new(settings)?.into() })
+        Ok(Self { prefix: settings.prefix.as_str().into(), router: Router::new(settings).into() })
     }
 
     /// Replaces the prefix of every key and channel, so that several services can share a Redis.

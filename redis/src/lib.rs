@@ -11,12 +11,14 @@
 
 #[doc(hidden)]
 pub mod backend;
+mod connector;
 mod discovery;
+mod endpoint;
 mod error;
 mod handle;
-mod node;
 mod router;
 mod settings;
+mod tls;
 
 pub use error::{CommandError, Error};
 pub use handle::Redis;

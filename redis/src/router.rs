@@ -12,153 +12,180 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     Error,
     backend::Ticker,
-    discovery::{self, SLOTS, View},
-    node::Node,
+    connector::Connector,
+    discovery::{self, SLOT_COUNT, TopologyReport},
+    endpoint::Endpoint,
     settings::{Address, Settings, Topology},
 };
 
-/// How long a member has to give its view. It leaves a caller time for its own command.
-const SURVEY_TIME: Duration = Duration::from_millis(500);
+/// How long a server has to report the topology. It leaves a caller time for its own command.
+const REPORT_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// How many Cluster members are asked at a time: enough to outvote one that is cut off.
-const SAMPLE: usize = 3;
+/// How many Cluster members each refresh asks: enough to overrule one that is cut off.
+const MEMBERS_ASKED: usize = 3;
 
 pub(crate) struct Router {
     settings: Settings,
     /// The hosts in the URL.
-    seeds: Vec<Arc<Node>>,
-    map: Mutex<Map>,
-    /// When the latest survey began, and how it went. Locked during one.
-    survey: tokio::sync::Mutex<Option<(Instant, Result<(), Error>)>>,
+    seeds: Vec<Arc<Endpoint>>,
+    table: Mutex<RoutingTable>,
+    /// This is locked during a refresh, so that concurrent callers can share the next one.
+    last_refresh: tokio::sync::Mutex<Option<Refresh>>,
     ticker: Ticker,
 }
 
 #[derive(Default)]
-struct Map {
-    /// Sorted by slot.
-    primaries: Vec<(RangeInclusive<u16>, Arc<Node>)>,
+struct RoutingTable {
+    /// The routes, sorted by slot.
+    routes: Vec<Route>,
     /// Every known server that holds data.
-    nodes: HashMap<Address, Arc<Node>>,
+    endpoints: HashMap<Address, Arc<Endpoint>>,
+}
+
+struct Route {
+    slots: RangeInclusive<u16>,
+    primary: Arc<Endpoint>,
+}
+
+struct Refresh {
+    started_at: Instant,
+    result: Result<(), Error>,
 }
 
 impl Router {
-    pub fn new(settings: Settings) -> Result<Self, Error> {
-        let sentinel = matches!(settings.topology, Topology::Sentinel { .. });
-        let login = if sentinel { &settings.sentinel_login } else { &settings.login };
-        let seed = |host| Node::new(host, login, settings.tls.as_ref()).map(Arc::new);
-        let seeds = settings.hosts.iter().map(seed).collect::<Result<_, _>>()?;
-        Ok(Self {
+    pub fn new(settings: Settings) -> Self {
+        let login = match settings.topology {
+            Topology::Sentinel { .. } => &settings.sentinel_login,
+            Topology::Single | Topology::Cluster => &settings.login,
+        };
+        let mut seeds = Vec::new();
+        for address in &settings.hosts {
+            let connector = Connector::new(address.clone(), login.clone(), settings.tls.clone());
+            seeds.push(Arc::new(Endpoint::new(connector)));
+        }
+        Self {
             settings,
             seeds,
-            map: Mutex::default(),
-            survey: None.into(),
+            table: Mutex::default(),
+            last_refresh: None.into(),
             ticker: Ticker::default(),
-        })
+        }
     }
 
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
 
+    /// Returns the primary for `key`. The first call starts the periodic refresh.
     pub async fn primary(
         self: &Arc<Self>,
         key: &str,
         deadline: Instant,
-    ) -> Result<Arc<Node>, Error> {
+    ) -> Result<Arc<Endpoint>, Error> {
         let slot = match self.settings.topology {
             Topology::Single => return Ok(self.seeds[0].clone()),
-            Topology::Sentinel { .. } => SLOTS - 1,
+            Topology::Sentinel { .. } => SLOT_COUNT - 1,
             Topology::Cluster => discovery::slot(key),
         };
-        self.ticker.ensure(self, |router| async move {
-            if let Err(error) = router.survey().await {
+        self.ticker.ensure_started(self, |router| async move {
+            if let Err(error) = router.refresh_without_deadline().await {
                 tracing::debug!(%error, "could not learn which Redis is the primary");
             }
         });
-        if let Some(node) = self.owner(slot) {
-            return Ok(node);
+        if let Some(primary) = self.slot_owner(slot) {
+            return Ok(primary);
         }
         self.refresh(deadline).await?;
-        self.owner(slot).ok_or(Error::NoPrimary("no server holds the key's slot"))
+        self.slot_owner(slot).ok_or(Error::NoPrimary("no server holds the key's slot"))
     }
 
-    /// Updates the map from a survey that begins after this call.
+    /// Updates the routing table from reports that are asked for after this call begins.
     pub async fn refresh(&self, deadline: Instant) -> Result<(), Error> {
-        let survey = timeout_at(deadline, Box::pin(self.survey())).await;
-        survey.unwrap_or_else(|_| Err(Error::Timeout { address: self.settings.to_string().into() }))
+        let result = timeout_at(deadline, Box::pin(self.refresh_without_deadline())).await;
+        result.unwrap_or_else(|_| Err(Error::Timeout { address: self.settings.to_string().into() }))
     }
 
-    /// The data server at `address`.
-    pub fn node(&self, address: &Address) -> Result<Arc<Node>, Error> {
-        let seed = self.seeds.iter().find(|seed| seed.address == *address);
-        let mut map = self.map.lock();
-        let node = match map.nodes.get(address).or(seed) {
-            Some(node) => node.clone(),
-            None => Arc::new(Node::new(address, &self.settings.login, self.settings.tls.as_ref())?),
+    /// Returns the data server at `address`, and remembers it if it is new.
+    pub fn endpoint(&self, address: &Address) -> Arc<Endpoint> {
+        let create = || {
+            if let Some(seed) = self.seeds.iter().find(|seed| seed.address() == address) {
+                return seed.clone();
+            }
+            let Settings { login, tls, .. } = &self.settings;
+            Arc::new(Endpoint::new(Connector::new(address.clone(), login.clone(), tls.clone())))
         };
-        map.nodes.insert(address.clone(), node.clone());
-        Ok(node)
+        self.table.lock().endpoints.entry(address.clone()).or_insert_with(create).clone()
     }
 
-    fn owner(&self, slot: u16) -> Option<Arc<Node>> {
-        let primaries = &self.map.lock().primaries;
-        let index = primaries.partition_point(|(slots, _)| *slots.end() < slot);
-        primaries
-            .get(index)
-            .filter(|(slots, _)| slots.contains(&slot))
-            .map(|(_, node)| node.clone())
+    fn slot_owner(&self, slot: u16) -> Option<Arc<Endpoint>> {
+        let routes = &self.table.lock().routes;
+        let route = routes.get(routes.partition_point(|route| *route.slots.end() < slot))?;
+        route.slots.contains(&slot).then(|| route.primary.clone())
     }
 
-    async fn survey(&self) -> Result<(), Error> {
-        let asked = Instant::now();
-        let mut latest = self.survey.lock().await;
-        if let Some((_, result)) = latest.as_ref().filter(|(began, _)| *began > asked) {
-            return result.clone();
+    async fn refresh_without_deadline(&self) -> Result<(), Error> {
+        let requested_at = Instant::now();
+        let mut last_refresh = self.last_refresh.lock().await;
+        if let Some(refresh) = &*last_refresh
+            && refresh.started_at > requested_at
+        {
+            return refresh.result.clone();
         }
-        let began = Instant::now();
-        let members = self.members();
-        let views = join_all(members.iter().map(|member| self.ask(member, began + SURVEY_TIME)));
-        let best = views.await.into_iter().max_by_key(|view| view.as_ref().ok().map(|v| v.version));
-        let best = best.unwrap_or(Err(Error::NoPrimary("there is nobody to ask")));
-        let result = best.and_then(|view| self.adopt(view));
-        *latest = Some((began, result.clone()));
+        let started_at = Instant::now();
+        let result = match self.newest_report(started_at + REPORT_TIMEOUT).await {
+            Ok(report) => {
+                self.replace_table(report);
+                Ok(())
+            }
+            Err(error) => Err(error),
+        };
+        *last_refresh = Some(Refresh { started_at, result: result.clone() });
         result
     }
 
-    fn members(&self) -> Vec<Arc<Node>> {
-        let mut members = self.seeds.clone();
-        let map = self.map.lock();
-        if self.settings.topology == Topology::Cluster && !map.nodes.is_empty() {
-            members.retain(|seed| !map.nodes.contains_key(&seed.address));
-            members.extend(map.nodes.values().cloned());
-            fastrand::shuffle(&mut members);
-            members.truncate(SAMPLE);
-        }
-        members
+    /// Asks several servers at once. It fails only if all of them do.
+    async fn newest_report(&self, deadline: Instant) -> Result<TopologyReport, Error> {
+        let endpoints = self.endpoints_to_ask();
+        let reports = join_all(endpoints.iter().map(|endpoint| self.ask(endpoint, deadline))).await;
+        let newest = reports
+            .into_iter()
+            .max_by_key(|report| report.as_ref().ok().map(|report| report.version));
+        newest.unwrap_or(Err(Error::NoPrimary("there is nobody to ask")))
     }
 
-    async fn ask(&self, member: &Node, deadline: Instant) -> Result<View, Error> {
-        let view = member.run(deadline, |connection| async move {
+    fn endpoints_to_ask(&self) -> Vec<Arc<Endpoint>> {
+        let mut endpoints = self.seeds.clone();
+        let table = self.table.lock();
+        if self.settings.topology == Topology::Cluster && !table.endpoints.is_empty() {
+            endpoints.retain(|seed| !table.endpoints.contains_key(seed.address()));
+            endpoints.extend(table.endpoints.values().cloned());
+            fastrand::shuffle(&mut endpoints);
+            endpoints.truncate(MEMBERS_ASKED);
+        }
+        endpoints
+    }
+
+    async fn ask(&self, endpoint: &Endpoint, deadline: Instant) -> Result<TopologyReport, Error> {
+        let report = endpoint.run(deadline, |connection| async move {
             match &self.settings.topology {
                 Topology::Sentinel { name } => discovery::ask_sentinel(connection, name).await,
-                _ => discovery::ask_cluster(connection, &member.address).await,
+                _ => discovery::ask_cluster(connection, endpoint.address()).await,
             }
         });
-        view.await
+        report.await
     }
 
-    fn adopt(&self, view: View) -> Result<(), Error> {
-        let mut map = Map::default();
-        for address in view.members {
-            map.nodes.insert(address.clone(), self.node(&address)?);
+    fn replace_table(&self, report: TopologyReport) {
+        let mut table = RoutingTable::default();
+        for address in report.members {
+            table.endpoints.insert(address.clone(), self.endpoint(&address));
         }
-        for (slots, address) in view.primaries {
-            let node = self.node(&address)?;
-            map.nodes.insert(address, node.clone());
-            map.primaries.push((slots, node));
+        for shard in report.shards {
+            let primary = self.endpoint(&shard.primary);
+            table.endpoints.insert(shard.primary, primary.clone());
+            table.routes.push(Route { slots: shard.slots, primary });
         }
-        map.primaries.sort_by_key(|(slots, _)| *slots.start());
-        *self.map.lock() = map;
-        Ok(())
+        table.routes.sort_by_key(|route| *route.slots.start());
+        *self.table.lock() = table;
     }
 }

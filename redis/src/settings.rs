@@ -3,10 +3,9 @@
 use std::{borrow::Cow, fmt};
 
 use percent_encoding::percent_decode_str;
-use redis::{ClientTlsConfig, RedisConnectionInfo, TlsCertificates};
-use rustls::pki_types::{CertificateDer, pem::PemObject};
+use redis::RedisConnectionInfo;
 
-use crate::Error;
+use crate::{Error, tls::Tls};
 
 /// One server.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,8 +27,15 @@ pub(crate) struct Settings {
     pub hosts: Vec<Address>,
     pub login: RedisConnectionInfo,
     pub sentinel_login: RedisConnectionInfo,
-    pub tls: Option<TlsCertificates>,
+    pub tls: Option<Tls>,
     pub prefix: String,
+}
+
+/// The contents of the files that the `ca`, `cert` and `key` options name.
+pub(crate) struct TlsFiles {
+    pub ca: Option<Vec<u8>>,
+    pub cert: Option<Vec<u8>>,
+    pub key: Option<Vec<u8>>,
 }
 
 impl Settings {
@@ -85,7 +91,7 @@ impl Settings {
             hosts,
             login: login(&decode(user)?, &decode(password)?).set_db(database.into()),
             sentinel_login: login(&options.sentinel_user, &options.sentinel_password),
-            tls: options.certificates(tls)?,
+            tls: options.tls(tls)?,
             prefix: options.prefix,
         })
     }
@@ -109,7 +115,7 @@ impl fmt::Display for Settings {
 
 impl Address {
     /// A Cluster member that this one named. It leaves the host out to mean its own.
-    pub fn sibling(&self, host: &str, port: u16) -> Self {
+    pub fn resolve_peer(&self, host: &str, port: u16) -> Self {
         Self { host: if host.is_empty() { &self.host } else { host }.into(), port }
     }
 
@@ -161,27 +167,32 @@ impl Options {
         Ok(Self { prefix, ca, cert, key, sentinel_user, sentinel_password })
     }
 
-    fn certificates(&self, tls: bool) -> Result<Option<TlsCertificates>, Error> {
-        let read = |option: &str, path: &str| {
-            let contents = (!path.is_empty()).then(|| std::fs::read(path)).transpose();
-            contents.map_err(|error| invalid(format!("cannot read the `{option}` file: {error}")))
+    fn tls(&self, enabled: bool) -> Result<Option<Tls>, Error> {
+        let files = TlsFiles {
+            ca: read_file("ca", &self.ca)?,
+            cert: read_file("cert", &self.cert)?,
+            key: read_file("key", &self.key)?,
         };
-        let root_cert = read("ca", &self.ca)?;
-        let client_tls = match (read("cert", &self.cert)?, read("key", &self.key)?) {
-            (Some(client_cert), Some(client_key)) => {
-                Some(ClientTlsConfig { client_cert, client_key })
-            }
-            (None, None) => None,
-            _ => return Err(invalid("`cert` and `key` go together")),
-        };
-        if !tls && (root_cert.is_some() || client_tls.is_some()) {
+        if files.cert.is_some() != files.key.is_some() {
+            return Err(invalid("`cert` and `key` go together"));
+        }
+        if enabled {
+            return Ok(Some(Tls::new(&files)?));
+        }
+        if files.ca.is_some() || files.cert.is_some() {
             return Err(invalid("`ca`, `cert` and `key` need a rediss:// URL"));
         }
-        if root_cert.as_ref().is_some_and(|pem| CertificateDer::from_pem_slice(pem).is_err()) {
-            return Err(invalid("the `ca` file holds no PEM certificate"));
-        }
-        Ok(tls.then_some(TlsCertificates { client_tls, root_cert }))
+        Ok(None)
     }
+}
+
+/// Reads the file that an option names. An empty path means that the option was not given.
+fn read_file(option: &str, path: &str) -> Result<Option<Vec<u8>>, Error> {
+    if path.is_empty() {
+        return Ok(None);
+    }
+    let contents = std::fs::read(path);
+    contents.map(Some).map_err(|error| invalid(format!("cannot read the `{option}` file: {error}")))
 }
 
 /// Splits at the `?` that starts the options, as opposed to one in a password.

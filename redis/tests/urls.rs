@@ -42,6 +42,7 @@ fn a_mistake_is_named_without_quoting_the_url() {
         ("redis://a?ca=Cargo.toml", "need a rediss://"),
         ("rediss://a?ca=Cargo.toml", "no PEM certificate"),
         ("rediss://a?cert=Cargo.toml", "go together"),
+        ("rediss://a?cert=Cargo.toml&key=Cargo.toml", "client certificate file holds no PEM"),
     ] {
         let error = Redis::new(url).unwrap_err();
         let shown = format!("{error} {error:?}");

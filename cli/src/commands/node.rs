@@ -17,7 +17,7 @@ pub fn request(method: Method, node: &Url, route: &str) -> Result<RequestBuilder
     let mut url = node.clone();
     url.set_path(&format!("{base}{route}"));
 
-    let mut client = crate::http::client(url.scheme() == "https");
+    let mut client = crate::http::client(url.scheme() == "https")?;
     if is_this_machine(&url) {
         client = client.no_proxy();
     }

@@ -6,10 +6,13 @@ mod scrape;
 use std::collections::HashMap;
 use std::env;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use opentelemetry::{Key, KeyValue, global};
-use opentelemetry_otlp::{MetricExporter, Protocol, SpanExporter, WithExportConfig};
+use opentelemetry_otlp::{
+    MetricExporter, Protocol, SpanExporter, WithExportConfig, WithHttpConfig,
+};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
@@ -39,7 +42,11 @@ impl Telemetry {
         }
         let mut provider = SdkMeterProvider::builder().with_resource(resource());
         if let Some(protocol) = pushes {
-            let exporter = MetricExporter::builder().with_http().with_protocol(protocol).build();
+            let exporter = MetricExporter::builder()
+                .with_http()
+                .with_http_client(export_client("METRICS").context(CANNOT_EXPORT)?)
+                .with_protocol(protocol)
+                .build();
             provider = provider.with_periodic_exporter(exporter.context(CANNOT_EXPORT)?);
         }
         if let Some(listener) = scrapes {
@@ -55,6 +62,7 @@ impl Telemetry {
         if let Some(protocol) = exports("TRACES")? {
             let exporter = SpanExporter::builder()
                 .with_http()
+                .with_http_client(export_client("TRACES").context(CANNOT_EXPORT)?)
                 .with_protocol(protocol)
                 .build()
                 .context(CANNOT_EXPORT)?;
@@ -109,6 +117,23 @@ fn exports(signal: &str) -> Result<Option<Protocol>> {
             "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or http/json. gRPC is not \
              supported: use the collector's HTTP port, usually 4318"
         ),
+    }
+}
+
+/// Makes the HTTP client that sends `signal`. The exporter's own would need a process-wide TLS
+/// provider, and the exporter applies its timeout only to its own.
+fn export_client(signal: &str) -> Result<reqwest::blocking::Client> {
+    let millis = |name: &str| variable(name)?.parse().ok();
+    let timeout = millis(&format!("OTEL_EXPORTER_OTLP_{signal}_TIMEOUT"))
+        .or_else(|| millis("OTEL_EXPORTER_OTLP_TIMEOUT"))
+        .map_or(opentelemetry_otlp::OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Duration::from_millis);
+    let builder = reqwest::blocking::Client::builder()
+        .tls_backend_preconfigured(mcpcast_tls::http_config(true)?)
+        .timeout(timeout);
+    // A blocking client cannot be built on a thread of the async runtime.
+    match std::thread::spawn(|| builder.build()).join() {
+        Ok(client) => Ok(client?),
+        Err(panic) => std::panic::resume_unwind(panic),
     }
 }
 

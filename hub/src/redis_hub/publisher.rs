@@ -88,12 +88,12 @@ impl Publisher {
         let body = &batch.body;
         let sent = self.client.run(topic.key(), |mut connection| async move {
             let before = topic.publish(&mut connection, version, count, body).await?;
-            Ok((before, connection.process().clone()))
+            Ok((before, connection.run_id().clone()))
         });
         let before = sent.await.map(|(before, process)| {
             if self.client.can_fail_over() {
                 self.written.lock().insert((batch.topic, process), Instant::now());
-                self.ticker.ensure(self, Self::review);
+                self.ticker.ensure_started(self, Self::review);
             }
             before
         });
@@ -124,7 +124,7 @@ impl Publisher {
     async fn disown(&self, topic: &Topic, process: &Arc<str>) -> Result<bool, Error> {
         let topic = &RedisTopic::new(self.client.clone(), topic, self.limits);
         let replaced = self.client.run(topic.key(), |mut connection| async move {
-            let replaced = connection.process() != process;
+            let replaced = connection.run_id() != process;
             if replaced {
                 topic.head(&mut connection, Replace::Any, Start::Now).await?;
             }

@@ -54,7 +54,7 @@ impl Link {
             connection.subscribe(&topic.plain_channel, false).await?;
             topic.head(&mut connection, Replace::Nothing, start).await
         });
-        let (head, log) = handshake.await.map_err(|_| connection.timed_out())??;
+        let (head, log) = handshake.await.map_err(|_| connection.timeout_error())??;
         Ok((Self { connection, inbox }, head, log))
     }
 }
@@ -120,7 +120,7 @@ impl Subscriber {
 
     /// One check of the position: for a barrier round, or else as a heartbeat.
     async fn round_trip(&self, link: &mut Link, mut round: Option<Round>) -> Result<(), Lost> {
-        let silent = link.connection.timed_out();
+        let silent = link.connection.timeout_error();
         let mut check = pin!(self.check(link, round.is_none()));
         if let Ok(result) = timeout(SLOW, &mut check).await {
             result?;

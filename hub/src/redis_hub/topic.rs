@@ -117,7 +117,7 @@ impl RedisTopic {
         };
         let fresh = format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1);
         let settle = if self.client.can_fail_over() { SETTLE_SECONDS } else { 0 };
-        (connection.process().to_string(), fresh, distrusted, TOPIC_TTL.as_secs(), settle)
+        (connection.run_id().to_string(), fresh, distrusted, TOPIC_TTL.as_secs(), settle)
     }
 }
 

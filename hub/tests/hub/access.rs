@@ -79,6 +79,19 @@ async fn tls_presents_a_client_certificate() {
     assert!(RedisHub::connect(&format!("{url}?ca={ca}")).await.is_err());
 }
 
+#[test]
+fn tls_refuses_a_key_that_is_missing_or_does_not_match_its_certificate() {
+    let certificates = Certificates::generate();
+    for (key, cause) in
+        [("ca.pem", "no unencrypted PEM private key"), ("ca-key.pem", "KeyMismatch")]
+    {
+        let [cert, key] = ["cert.pem", key].map(|file| certificates.path(file));
+        let url = format!("rediss://127.0.0.1?cert={cert}&key={key}");
+        let error = mcpcast_hub::Redis::new(&url).unwrap_err();
+        assert!(!error.is_unavailable() && error.to_string().contains(cause), "{error}");
+    }
+}
+
 #[tokio::test]
 async fn prefixes_and_databases_do_not_hear_each_other() {
     let redis = Redis::start().await;

@@ -126,6 +126,17 @@ async fn a_hub_made_before_redis_starts_works_once_it_has() {
 }
 
 #[tokio::test]
+async fn a_connection_that_closed_while_idle_costs_no_publish() {
+    let redis = Redis::start().await;
+    let hub = hub(&redis.url());
+    publish(&hub, "connects").await;
+    assert_ne!(redis.command(&["CLIENT", "KILL", "TYPE", "normal"]).await, "0");
+    // This round trip lets the hub's connection read the end of its stream.
+    redis.command(&["PING"]).await;
+    hub.publish(Topic::notifications(), "reconnects").await.unwrap();
+}
+
+#[tokio::test]
 async fn flushall_changes_the_epoch() {
     let redis = Redis::start().await;
     let hub = hub(&redis.url());

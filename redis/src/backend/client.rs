@@ -6,7 +6,7 @@ use redis::{FromRedisValue, PushInfo, ToRedisArgs};
 use tokio::time::{Instant, sleep};
 
 use super::{Backoff, Connection, Script};
-use crate::{Error, Redis, node::Node, router::Router, settings::Topology};
+use crate::{Error, Redis, endpoint::Endpoint, router::Router, settings::Topology};
 
 /// The longest that any operation takes. It leaves a server time to answer 503 within 2 s.
 const TIME_LIMIT: Duration = Duration::from_millis(1200);
@@ -57,14 +57,14 @@ impl Client {
         let router = self.router();
         let deadline = Instant::now() + TIME_LIMIT;
         let mut backoff = Backoff::up_to(TIME_LIMIT / 8);
-        let mut ask_target: Option<Arc<Node>> = None;
+        let mut ask_target: Option<Arc<Endpoint>> = None;
         loop {
             let asking = ask_target.is_some();
-            let node = match ask_target.take() {
-                Some(node) => node,
+            let endpoint = match ask_target.take() {
+                Some(endpoint) => endpoint,
                 None => router.primary(key, deadline).await?,
             };
-            let attempt = node.run(deadline, |mut connection| {
+            let attempt = endpoint.run(deadline, |mut connection| {
                 connection.asking = asking;
                 operation(connection)
             });
@@ -73,7 +73,7 @@ impl Client {
                 result => return result,
             };
             if !asking && let Some((host, port)) = error.ask_target() {
-                ask_target = Some(router.node(&node.address.sibling(host, port))?);
+                ask_target = Some(router.endpoint(&endpoint.address().resolve_peer(host, port)));
                 continue;
             }
             let pause = backoff.pause();
@@ -81,7 +81,7 @@ impl Client {
                 return Err(error);
             }
             router.refresh(deadline).await?;
-            if Arc::ptr_eq(&node, &router.primary(key, deadline).await?) {
+            if Arc::ptr_eq(&endpoint, &router.primary(key, deadline).await?) {
                 sleep(pause.min(deadline.saturating_duration_since(Instant::now()))).await;
             }
         }
@@ -131,7 +131,7 @@ impl Client {
     /// Returns whether `connection` leads to the primary for `key`, as of the latest refresh.
     pub async fn is_primary(&self, key: &str, connection: &Connection) -> bool {
         let primary = self.router().primary(key, Instant::now() + TIME_LIMIT).await;
-        primary.is_ok_and(|node| node.address.to_string() == connection.address())
+        primary.is_ok_and(|endpoint| endpoint.address().to_string() == connection.address())
     }
 
     fn router(&self) -> &Arc<Router> {

@@ -1,68 +1,101 @@
-use std::sync::{Arc, OnceLock};
-
-use redis::{
-    Cmd, FromRedisValue, InfoDict, RedisError, ToRedisArgs, Value, aio::MultiplexedConnection,
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
 };
 
+use redis::{
+    AsyncConnectionConfig, Cmd, FromRedisValue, InfoDict, PushInfo, PushKind, RedisConnectionInfo,
+    RedisError, ToRedisArgs, Value, aio::MultiplexedConnection,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    task::JoinHandle,
+};
+
+use super::Script;
 use crate::Error;
 
-/// A Lua script, sent in full only when the server does not have it.
-#[derive(Debug)]
-pub struct Script {
-    source: &'static str,
-    hash: OnceLock<String>,
-}
-
-impl Script {
-    /// Wraps the script's text.
-    pub const fn new(source: &'static str) -> Self {
-        Self { source, hash: OnceLock::new() }
-    }
-
-    fn hash(&self) -> &str {
-        self.hash.get_or_init(|| redis::Script::new(self.source).get_hash().into())
-    }
-}
-
-/// A multiplexed connection to one Redis process. It sets no time limits of its own.
+/// A multiplexed connection to one Redis process. It sets no time limits of its own, and closes
+/// when its last clone is dropped.
 #[derive(Clone, Debug)]
 pub struct Connection {
-    link: MultiplexedConnection,
+    multiplexed: MultiplexedConnection,
+    driver: Arc<Driver>,
     address: Arc<str>,
-    process: Arc<str>,
-    /// Commands follow an `ASK` redirection, to the new owner of a slot that is still moving.
+    run_id: Arc<str>,
+    /// Whether each command is preceded by `ASKING`, as the new owner of a moving slot requires.
     pub(crate) asking: bool,
 }
 
+/// The task that reads and writes the socket. Dropping this ends the task.
+#[derive(Debug)]
+struct Driver {
+    task: JoinHandle<()>,
+    disconnected: Arc<AtomicBool>,
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
 impl Connection {
-    /// Learns which process is at the other end of `link`.
-    pub(crate) async fn identify(
-        link: MultiplexedConnection,
-        address: Arc<str>,
+    /// Logs in on `stream`, and learns which Redis process is at the other end.
+    pub(crate) async fn start(
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        address: &Arc<str>,
+        login: &RedisConnectionInfo,
+        on_push: impl Fn(PushInfo) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let mut connection = Self { link, process: address.clone(), address, asking: false };
+        let disconnected = Arc::new(AtomicBool::new(false));
+        let config = AsyncConnectionConfig::new()
+            .set_response_timeout(None)
+            .set_pipeline_buffer_size(1024)
+            .set_push_sender({
+                let disconnected = disconnected.clone();
+                move |push: PushInfo| {
+                    if push.kind == PushKind::Disconnection {
+                        disconnected.store(true, Ordering::Relaxed);
+                    }
+                    on_push(push);
+                    Ok::<_, ()>(())
+                }
+            });
+        let (multiplexed, io) = MultiplexedConnection::new_with_config(login, stream, config)
+            .await
+            .map_err(|error| Error::command(address, error))?;
+        let mut connection = Self {
+            multiplexed,
+            driver: Arc::new(Driver { task: tokio::spawn(io), disconnected }),
+            address: address.clone(),
+            run_id: address.clone(),
+            asking: false,
+        };
+
         let info: InfoDict = connection.query(redis::cmd("INFO").arg("server")).await?;
-        let major = |version: String| version.split('.').next()?.parse::<u32>().ok();
-        if let Some(major @ ..7) = info.get("redis_version").and_then(major) {
+        let major_version = |version: String| version.split('.').next()?.parse::<u32>().ok();
+        if let Some(major @ ..7) = info.get("redis_version").and_then(major_version) {
             let reason = format!("the server is Redis {major}, but mcpcast needs 7 or later");
             return Err(Error::Setting(reason));
         }
-        if let Some(process) = info.get::<String>("run_id") {
-            connection.process = process.into();
+        if let Some(run_id) = info.get::<String>("run_id") {
+            connection.run_id = run_id.into();
         }
         Ok(connection)
     }
 
-    /// Names the Redis process: it differs after a restart or a failover.
-    pub fn process(&self) -> &Arc<str> {
-        &self.process
+    /// Returns the id of the Redis process, which differs after a restart or a failover. For a
+    /// server that reports none, it is the address.
+    pub fn run_id(&self) -> &Arc<str> {
+        &self.run_id
     }
 
     /// Sends one command.
     pub async fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Error> {
         let reply = self.send(command).await.and_then(Value::extract_error);
-        let reply = reply.and_then(|reply| Ok(T::from_redis_value(reply)?));
-        reply.map_err(|source| Error::command(&self.address, source))
+        let reply = reply.map_err(|error| Error::command(&self.address, error))?;
+        T::from_redis_value(reply).map_err(|error| Error::command(&self.address, error))
     }
 
     /// Runs a script.
@@ -79,7 +112,7 @@ impl Connection {
         };
         match self.query(&call("EVALSHA", script.hash())).await {
             Err(error) if error.code() == Some("NOSCRIPT") => {
-                self.query(&call("EVAL", script.source)).await
+                self.query(&call("EVAL", script.source())).await
             }
             reply => reply,
         }
@@ -88,11 +121,12 @@ impl Connection {
     /// Subscribes a [dedicated](super::Client::connect_dedicated) connection to a channel.
     pub async fn subscribe(&mut self, channel: &str, sharded: bool) -> Result<(), Error> {
         let name = if sharded { "SSUBSCRIBE" } else { "SUBSCRIBE" };
-        self.query::<Value>(redis::cmd(name).arg(channel)).await.map(drop)
+        self.query::<Value>(redis::cmd(name).arg(channel)).await?;
+        Ok(())
     }
 
-    /// The error for a caller whose own time limit has passed.
-    pub fn timed_out(&self) -> Error {
+    /// Returns the error for a caller whose time limit has passed.
+    pub fn timeout_error(&self) -> Error {
         Error::Timeout { address: self.address.clone() }
     }
 
@@ -100,18 +134,22 @@ impl Connection {
         &self.address
     }
 
-    /// Whether both are clones of one connection.
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.process, &other.process)
+    /// Returns whether the server closed the connection, or the runtime that drove it shut down.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.driver.disconnected.load(Ordering::Relaxed) || self.driver.task.is_finished()
+    }
+
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.driver, &other.driver)
     }
 
     async fn send(&mut self, command: &Cmd) -> Result<Value, RedisError> {
         if !self.asking {
-            return self.link.send_packed_command(command).await;
+            return self.multiplexed.send_packed_command(command).await;
         }
-        let mut pair = redis::pipe();
-        pair.cmd("ASKING").add_command(command.clone());
-        let mut replies = self.link.send_packed_commands(&pair, 1, 1).await?;
+        let mut pipeline = redis::pipe();
+        pipeline.cmd("ASKING").add_command(command.clone());
+        let mut replies = self.multiplexed.send_packed_commands(&pipeline, 1, 1).await?;
         Ok(replies.pop().unwrap_or(Value::Nil))
     }
 }

@@ -6,6 +6,7 @@ mod backoff;
 mod batcher;
 mod client;
 mod connection;
+mod script;
 mod ticker;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -14,7 +15,8 @@ pub use self::{
     backoff::Backoff,
     batcher::{Batcher, Work},
     client::Client,
-    connection::{Connection, Script},
+    connection::Connection,
+    script::Script,
     ticker::Ticker,
 };
 

@@ -9,7 +9,7 @@ pub struct Ticker(Mutex<Option<JoinHandle<()>>>);
 
 impl Ticker {
     /// Starts calling `tick`, unless that is already under way.
-    pub fn ensure<T, F>(&self, owner: &Arc<T>, tick: fn(Arc<T>) -> F)
+    pub fn ensure_started<T, F>(&self, owner: &Arc<T>, tick: fn(Arc<T>) -> F)
     where
         T: Send + Sync + 'static,
         F: Future<Output = ()> + Send + 'static,

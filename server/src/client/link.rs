@@ -42,7 +42,7 @@ impl Link {
         if url.path() == "/" {
             url.set_path(MCP_PATH);
         }
-        Ok(Self::new(Way::Remote(http_client(&url).map_err(transport)?, url)))
+        Ok(Self::new(Way::Remote(http_client(&url)?, url)))
     }
 
     pub fn in_process(server: &Server, caller: Caller) -> Self {
@@ -100,21 +100,22 @@ impl Link {
     }
 }
 
-fn http_client(url: &Url) -> reqwest::Result<reqwest::Client> {
+fn http_client(url: &Url) -> Result<reqwest::Client> {
     // A session id is for one origin only.
     let origin = url.origin();
     let redirects = Policy::custom(move |next| {
         let may_follow = next.url().origin() == origin && next.previous().len() <= MAX_REDIRECTS;
         if may_follow { next.follow() } else { next.stop() }
     });
-    let builder = reqwest::Client::builder()
+    mcpcast_tls::http_client(url.scheme() != "http")
+        .map_err(|error| ClientError::Transport(error.into()))?
         .user_agent(concat!("mcpcast/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects)
         .connect_timeout(Duration::from_secs(10))
         // Or else a listener would reconnect over the very connection that went silent.
-        .http2_keep_alive_interval(Duration::from_secs(20));
-    // Loading the system's certificates is slow, and fails where there are none.
-    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()
+        .http2_keep_alive_interval(Duration::from_secs(20))
+        .build()
+        .map_err(transport)
 }
 
 fn transport(error: reqwest::Error) -> ClientError {

@@ -24,6 +24,7 @@ pub fn open(configs: Vec<UpstreamConfig>, limit: usize) -> anyhow::Result<Vec<Re
         return Ok(Vec::new());
     }
     let client = crate::http::client(configs.iter().any(|config| config.target.is_https()))
+        .context("cannot set up the client for [[upstream]]")?
         .redirect(redirect::Policy::none())
         // A proxy in the environment would be handed internal addresses and their keys.
         .no_proxy()

@@ -70,8 +70,10 @@ impl Issuer {
         let url = (Url::parse(url).ok())
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or(JwtError::NotAUrl(setting))?;
+        let http =
+            mcpcast_tls::http_client(true).map_err(|error| JwtError::Client(error.into()))?;
         // Neither metadata nor a redirect may lead from https to plain http.
-        let http = reqwest::Client::builder().https_only(url.scheme() == "https").build();
+        let http = http.https_only(url.scheme() == "https").build();
         Ok(Self { http: http.map_err(|error| JwtError::Client(error.into()))?, url, discovered })
     }
 

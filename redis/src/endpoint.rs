@@ -1,0 +1,112 @@
+//! One Redis server or Sentinel, and the one connection to it that all commands share.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use redis::PushInfo;
+use tokio::time::{Instant, timeout_at};
+
+use crate::{
+    Error,
+    backend::{Backoff, Connection},
+    connector::Connector,
+    settings::Address,
+};
+
+/// The longest pause between attempts to connect. It is short because callers are refused during a
+/// pause, even if Redis is already back.
+const MAX_RECONNECT_DELAY: Duration = Duration::from_millis(250);
+
+pub(crate) struct Endpoint {
+    connector: Connector,
+    shared: Mutex<Option<Connection>>,
+    /// This is locked while connecting, so that one caller connects on behalf of all.
+    last_failure: tokio::sync::Mutex<Option<ConnectFailure>>,
+}
+
+struct ConnectFailure {
+    error: Error,
+    retry_at: Instant,
+    backoff: Backoff,
+}
+
+impl Endpoint {
+    pub fn new(connector: Connector) -> Self {
+        Self { connector, shared: Mutex::default(), last_failure: None.into() }
+    }
+
+    pub fn address(&self) -> &Address {
+        self.connector.address()
+    }
+
+    /// Runs `operation` on the shared connection, and discards the connection if it is broken.
+    pub async fn run<T, F>(
+        &self,
+        deadline: Instant,
+        operation: impl FnOnce(Connection) -> F,
+    ) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let connection = match self.open_connection() {
+            Some(connection) => connection,
+            None => Box::pin(self.connect_shared(deadline)).await?,
+        };
+        let result = self.with_deadline(deadline, operation(connection.clone())).await;
+        if result.as_ref().is_err_and(Error::needs_reconnect) {
+            let mut shared = self.shared.lock();
+            // Another caller may have replaced the connection already.
+            if shared.as_ref().is_some_and(|shared| shared.is_clone_of(&connection)) {
+                *shared = None;
+            }
+        }
+        result
+    }
+
+    /// Opens an unshared connection, whose pushes go to `on_push`.
+    pub async fn connect_dedicated(
+        &self,
+        deadline: Instant,
+        on_push: impl Fn(PushInfo) + Send + Sync + 'static,
+    ) -> Result<Connection, Error> {
+        self.with_deadline(deadline, Box::pin(self.connector.connect(on_push))).await
+    }
+
+    /// Returns the shared connection, unless there is none or it closed while it was idle.
+    fn open_connection(&self) -> Option<Connection> {
+        self.shared.lock().clone().filter(|connection| !connection.is_closed())
+    }
+
+    async fn connect_shared(&self, deadline: Instant) -> Result<Connection, Error> {
+        let lock = async { Ok(self.last_failure.lock().await) };
+        let mut last_failure = self.with_deadline(deadline, lock).await?;
+        if let Some(connection) = self.open_connection() {
+            return Ok(connection);
+        }
+        if let Some(failure) = &*last_failure
+            && Instant::now() < failure.retry_at
+        {
+            return Err(failure.error.clone());
+        }
+        let result = self.with_deadline(deadline, self.connector.connect(|_push| {})).await;
+        let backoff = last_failure.take().map(|failure| failure.backoff);
+        match &result {
+            Ok(connection) => *self.shared.lock() = Some(connection.clone()),
+            Err(error) => {
+                let mut backoff = backoff.unwrap_or_else(|| Backoff::up_to(MAX_RECONNECT_DELAY));
+                let retry_at = Instant::now() + backoff.pause();
+                *last_failure = Some(ConnectFailure { error: error.clone(), retry_at, backoff });
+            }
+        }
+        result
+    }
+
+    async fn with_deadline<T>(
+        &self,
+        deadline: Instant,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let result = timeout_at(deadline, work).await;
+        result.unwrap_or_else(|_| Err(self.connector.timeout_error()))
+    }
+}
