@@ -13,11 +13,6 @@ use std::{collections::HashSet, pin::pin, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{FutureExt, future::join_all};
-use opentelemetry::{
-    Context,
-    context::FutureExt as _,
-    trace::{SpanContext, TraceContextExt, TraceFlags},
-};
 use tokio::time::timeout;
 
 use crate::{Error, Event, Hub, Limits, Message, Position, Start, Subscription, Topic};
@@ -37,6 +32,7 @@ pub async fn check(publisher: &impl Hub, subscriber: &impl Hub) {
         pair.a_position_that_cannot_be_resumed_is_a_gap().await;
         pair.the_barrier_waits_until_earlier_messages_are_applied().await;
         pair.the_barrier_fails_once_the_subscription_is_dropped().await;
+        #[cfg(feature = "telemetry")]
         pair.the_trace_context_rides_along().await;
     };
     timeout(Duration::from_secs(120), checks).await.expect("the hub to deliver");
@@ -166,7 +162,14 @@ impl<P: Hub, S: Hub> Pair<'_, P, S> {
         assert!(barrier.wait().await.is_err_and(|error| error.is_unavailable()));
     }
 
+    #[cfg(feature = "telemetry")]
     async fn the_trace_context_rides_along(&self) {
+        use opentelemetry::{
+            Context,
+            context::FutureExt as _,
+            trace::{SpanContext, TraceContextExt, TraceFlags},
+        };
+
         let topic = fresh_topic();
         let mut subscription = self.subscribe(&topic, Start::Now).await;
         let state = "vendor=value".parse().expect("a trace state");
@@ -210,5 +213,5 @@ async fn message(subscription: &mut Subscription) -> Message {
 }
 
 fn fresh_topic() -> Topic {
-    Topic::new(format!("contract-{}", uuid::Uuid::new_v4()))
+    Topic::new(format!("contract-{:x}", fastrand::u128(..)))
 }

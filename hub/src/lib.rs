@@ -11,6 +11,15 @@
 //!
 //! A [`Hub`] carries any JSON on any [`Topic`]. A [`Subscription`] yields each message in order,
 //! or an [`Event::Gap`] where it may have missed one: it is never silently behind.
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! | --- | --- | --- |
+//! | `redis` | on | `RedisHub` |
+//! | `tls` | on | `rediss://` URLs, if `redis` is on |
+//! | `telemetry` | on | The current OpenTelemetry span on each published message |
+//! | `contract` | off | The test suite that every backend must pass |
 
 #[cfg(feature = "contract")]
 pub mod contract;
@@ -22,18 +31,22 @@ mod notification;
 mod position;
 mod queue;
 mod recovery;
+#[cfg(feature = "redis")]
 mod redis_hub;
 mod subscription;
 mod trace;
 
 pub use error::Error;
 pub use hub::{Hub, Limits, Start, Topic};
+#[cfg(feature = "redis")]
 pub use mcpcast_redis::Redis;
 pub use memory::MemoryHub;
 pub use message::{Event, Message};
 pub use notification::{Audience, Change, Notification};
 pub use position::{InvalidPosition, Position};
+#[cfg(feature = "redis")]
 pub use redis_hub::RedisHub;
+#[cfg(feature = "redis")]
 #[doc(hidden)]
 pub use redis_hub::envelope::decode as decode_envelope;
 pub use subscription::{Barrier, Feed, Round, Subscription};

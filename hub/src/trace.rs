@@ -42,6 +42,7 @@ impl TraceContext {
     }
 
     /// Returns the context of the current OpenTelemetry span, if there is one.
+    #[cfg(feature = "telemetry")]
     pub(crate) fn current() -> Option<Self> {
         use opentelemetry::{Context, trace::TraceContextExt};
 
@@ -55,6 +56,11 @@ impl TraceContext {
                 format!("00-{}-{}-{:02x}", span.trace_id(), span.span_id(), span.trace_flags());
             Self::new(&traceparent, &span.trace_state().header())
         })
+    }
+
+    #[cfg(not(feature = "telemetry"))]
+    pub(crate) fn current() -> Option<Self> {
+        None
     }
 }
 

@@ -8,6 +8,8 @@
 //! assert_eq!(redis.prefix(), "shop");
 //! # Ok::<(), mcpcast_redis::Error>(())
 //! ```
+//!
+//! `rediss://` URLs need the `tls` feature, which is on by default.
 
 #[doc(hidden)]
 pub mod backend;
@@ -18,6 +20,7 @@ mod error;
 mod handle;
 mod router;
 mod settings;
+#[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
 mod tls;
 
 pub use error::{CommandError, Error};

@@ -8,6 +8,7 @@ fn each_form_is_understood_and_shown_without_its_login() {
         ("redis://localhost", "redis://localhost:6379"),
         (" REDIS://my_redis:7000/\n", "redis://my_redis:7000"),
         ("valkey://[::1]/4", "redis://[::1]:6379/4"),
+        #[cfg(feature = "tls")]
         ("rediss://app:hunter2@[::1]:6380", "rediss://[::1]:6380"),
         ("redis://:hunter2/a?b=c#d@e@cache?prefix=a", "redis://cache:6379"),
         ("redis://app:@cache", "redis://cache:6379"),
@@ -40,8 +41,12 @@ fn a_mistake_is_named_without_quoting_the_url() {
         ("redis://a?prefix={a}", "the prefix must"),
         ("rediss://a?ca=hunter2", "cannot read the `ca` file"),
         ("redis://a?ca=Cargo.toml", "need a rediss://"),
+        #[cfg(feature = "tls")]
         ("rediss://a?ca=Cargo.toml", "no PEM certificate"),
         ("rediss://a?cert=Cargo.toml", "go together"),
+        #[cfg(not(feature = "tls"))]
+        ("rediss://:hunter2@a", "needs the `tls` Cargo feature"),
+        #[cfg(feature = "tls")]
         ("rediss://a?cert=Cargo.toml&key=Cargo.toml", "client certificate file holds no PEM"),
     ] {
         let error = Redis::new(url).unwrap_err();

@@ -13,7 +13,8 @@ impl SessionId {
         Self(Uuid::new_v4())
     }
 
-    /// The text form, without the cost of a formatter.
+    /// Writes the text form into `buffer`, without the cost of a formatter.
+    #[cfg(feature = "redis")]
     pub(crate) fn encode(self, buffer: &mut [u8; 36]) -> &str {
         self.0.hyphenated().encode_lower(buffer)
     }

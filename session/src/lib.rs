@@ -15,6 +15,14 @@
 //! ```
 //!
 //! Shared state that belongs to no session goes in a [`KeyValueStore`].
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! | --- | --- | --- |
+//! | `redis` | on | `RedisSessionStore` and `RedisKeyValueStore` |
+//! | `tls` | on | `rediss://` URLs, if `redis` is on |
+//! | `contract` | off | The test suites that every backend must pass |
 
 #[cfg(feature = "contract")]
 pub mod contract;
@@ -23,7 +31,9 @@ mod expiring;
 mod id;
 mod key_value;
 mod memory;
+#[cfg(feature = "redis")]
 mod redis_store;
+#[cfg(feature = "redis")]
 mod redis_support;
 mod session;
 mod store;
@@ -31,9 +41,13 @@ mod ttl;
 
 pub use error::{Error, UpdateError};
 pub use id::{InvalidSessionId, SessionId};
-pub use key_value::{KeyValueStore, MemoryKeyValueStore, RedisKeyValueStore};
+#[cfg(feature = "redis")]
+pub use key_value::RedisKeyValueStore;
+pub use key_value::{KeyValueStore, MemoryKeyValueStore};
+#[cfg(feature = "redis")]
 pub use mcpcast_redis::Redis;
 pub use memory::MemorySessionStore;
+#[cfg(feature = "redis")]
 pub use redis_store::RedisSessionStore;
 pub use session::{Session, Snapshot, Subscription};
 pub use store::SessionStore;

@@ -61,7 +61,7 @@ impl Stores<'_> {
                 return Ok::<_, Error>(());
             }
         };
-        try_join_all([self.a, self.b].repeat(10).into_iter().map(|store| append(store))).await?;
+        try_join_all([self.a, self.b].repeat(10).into_iter().map(append)).await?;
         assert_eq!(self.a.get("race", "k").await?, Some("x".repeat(20).into()));
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Shared state that belongs to no session.
 
 mod memory;
+#[cfg(feature = "redis")]
 mod redis;
 
 use std::{sync::Arc, time::Duration};
@@ -9,6 +10,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 pub use self::memory::MemoryKeyValueStore;
+#[cfg(feature = "redis")]
 pub use self::redis::RedisKeyValueStore;
 use crate::Error;
 

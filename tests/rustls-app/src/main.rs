@@ -2,6 +2,9 @@
 //!
 //! A process has one default provider for good, so `run` starts a process for each scenario.
 
+// rustls deprecates its implicit provider and `ring`, but applications still use both.
+#![allow(deprecated)]
+
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering},
