@@ -114,8 +114,12 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(crate) fn admit(&self, payload: &[u8]) -> Result<(), Error> {
-        let (size, limit) = (payload.len(), self.message_bytes);
-        if size > limit { Err(Error::TooLarge { size, limit }) } else { Ok(()) }
+    /// Returns [`Error::TooLarge`] if `payload` exceeds [`message_bytes`](Self::message_bytes). A
+    /// backend calls this before it publishes.
+    pub fn check_size(&self, payload: &[u8]) -> Result<(), Error> {
+        if payload.len() > self.message_bytes {
+            return Err(Error::TooLarge { size: payload.len(), limit: self.message_bytes });
+        }
+        Ok(())
     }
 }

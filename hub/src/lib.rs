@@ -10,7 +10,8 @@
 //! ```
 //!
 //! A [`Hub`] carries any JSON on any [`Topic`]. A [`Subscription`] yields each message in order,
-//! or an [`Event::Gap`] where it may have missed one: it is never silently behind.
+//! or an [`Event::Gap`] where it may have missed one: it is never silently behind. To write a
+//! backend of your own, start at [`recovery`].
 //!
 //! # Features
 //!
@@ -29,8 +30,7 @@ mod memory;
 mod message;
 mod notification;
 mod position;
-mod queue;
-mod recovery;
+pub mod recovery;
 #[cfg(feature = "redis")]
 mod redis_hub;
 mod subscription;
@@ -49,5 +49,5 @@ pub use redis_hub::RedisHub;
 #[cfg(feature = "redis")]
 #[doc(hidden)]
 pub use redis_hub::envelope::decode as decode_envelope;
-pub use subscription::{Barrier, Feed, Round, Subscription};
+pub use subscription::{Barrier, BarrierBatch, EventSender, Subscription};
 pub use trace::TraceContext;

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::{
-    Error, Event, Feed, Hub, Limits, Message, Position, Start, Subscription, Topic, hub::TOPIC_TTL,
-    recovery::Recovery,
+    Error, Event, EventSender, Hub, Limits, Message, Position, Start, Subscription, Topic,
+    hub::TOPIC_TTL, recovery::Recovery,
 };
 
 /// A hub within one process. Clones share their topics.
@@ -36,12 +36,12 @@ struct Log {
     head: Position,
     messages: VecDeque<Message>,
     bytes: usize,
-    feeds: Vec<Feed>,
-    used: Instant,
+    subscribers: Vec<EventSender>,
+    last_used: Instant,
 }
 
 impl MemoryHub {
-    /// An empty hub with the default limits.
+    /// Creates an empty hub with the default limits.
     pub fn new() -> Self {
         Self::default()
     }
@@ -52,17 +52,19 @@ impl MemoryHub {
         Self { limits, ..self }
     }
 
+    /// Runs `action` on the log of `topic`, which is created if it is new.
     fn with_log<T>(&self, topic: Topic, action: impl FnOnce(&mut Log) -> T) -> T {
         let mut topics = self.topics.lock();
-        // Sweeping only when the map would otherwise grow keeps the cost per topic constant.
+        // Abandoned topics are removed only when the map would otherwise grow, which keeps the
+        // average cost of a new topic constant.
         if topics.len() == topics.capacity() && !topics.contains_key(&topic) {
             topics.retain(|_, log| !log.is_abandoned());
             let kept = topics.len();
             topics.reserve(kept);
         }
         let log = topics.entry(topic).or_insert_with(Log::new);
-        log.feeds.retain(|feed| !feed.is_closed());
-        log.used = Instant::now();
+        log.subscribers.retain(|subscriber| !subscriber.is_closed());
+        log.last_used = Instant::now();
         action(log)
     }
 }
@@ -70,7 +72,7 @@ impl MemoryHub {
 #[async_trait]
 impl Hub for MemoryHub {
     async fn send(&self, topic: Topic, payload: Bytes) -> Result<Position, Error> {
-        self.limits.admit(&payload)?;
+        self.limits.check_size(&payload)?;
         let message = Message::outgoing(payload);
         Ok(self.with_log(topic, |log| log.append(message, &self.limits)))
     }
@@ -92,20 +94,20 @@ impl Log {
             head: Position { epoch: fastrand::u64(..), sequence: 0 },
             messages: VecDeque::new(),
             bytes: 0,
-            feeds: Vec::new(),
-            used: Instant::now(),
+            subscribers: Vec::new(),
+            last_used: Instant::now(),
         }
     }
 
     fn is_abandoned(&self) -> bool {
-        self.used.elapsed() > TOPIC_TTL && self.feeds.iter().all(Feed::is_closed)
+        self.last_used.elapsed() > TOPIC_TTL && self.subscribers.iter().all(EventSender::is_closed)
     }
 
     fn append(&mut self, mut message: Message, limits: &Limits) -> Position {
         self.head = self.head.plus(1);
         message.position = Some(self.head);
-        for feed in &self.feeds {
-            feed.push([Event::Message(message.clone())]);
+        for subscriber in &self.subscribers {
+            subscriber.send([Event::Message(message.clone())]);
         }
         self.bytes += message.payload.len();
         self.messages.push_back(message);
@@ -122,10 +124,10 @@ impl Log {
             Start::Now => Vec::new(),
             Start::After(_) | Start::Oldest => self.messages.iter().cloned().collect(),
         };
-        let (origin, mut recovery) = Recovery::open(start, self.head, log);
-        let (feed, subscription) = Subscription::local(origin);
-        feed.push(recovery.events());
-        self.feeds.push(feed);
+        let mut recovery = Recovery::new(start, self.head, log);
+        let (sender, subscription) = Subscription::local(recovery.origin());
+        sender.send(recovery.take_events());
+        self.subscribers.push(sender);
         subscription
     }
 }

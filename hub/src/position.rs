@@ -20,16 +20,20 @@ pub struct Position {
 }
 
 impl Position {
-    /// Whether this is later than `other` in the same epoch.
-    pub(crate) fn follows(self, other: Self) -> bool {
+    /// Returns whether this is later than `other` in the same epoch.
+    pub fn follows(self, other: Self) -> bool {
         self.epoch == other.epoch && self.sequence > other.sequence
     }
 
-    pub(crate) fn previous(self) -> Self {
+    /// Returns the position before this one. The start of an epoch has none, and stays as it is.
+    #[must_use]
+    pub fn previous(self) -> Self {
         Self { sequence: self.sequence.saturating_sub(1), ..self }
     }
 
-    pub(crate) fn plus(self, count: u64) -> Self {
+    /// Returns the position `count` messages later in the same epoch.
+    #[must_use]
+    pub fn plus(self, count: u64) -> Self {
         Self { sequence: self.sequence.saturating_add(count), ..self }
     }
 }

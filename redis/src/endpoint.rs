@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use backon::ExponentialBackoff;
 use parking_lot::Mutex;
 use redis::PushInfo;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
     Error,
-    backend::{Backoff, Connection},
+    backend::{Connection, backoff},
     connector::Connector,
     settings::Address,
 };
@@ -27,7 +28,7 @@ pub(crate) struct Endpoint {
 struct ConnectFailure {
     error: Error,
     retry_at: Instant,
-    backoff: Backoff,
+    pauses: ExponentialBackoff,
 }
 
 impl Endpoint {
@@ -89,13 +90,13 @@ impl Endpoint {
             return Err(failure.error.clone());
         }
         let result = self.with_deadline(deadline, self.connector.connect(|_push| {})).await;
-        let backoff = last_failure.take().map(|failure| failure.backoff);
+        let pauses = last_failure.take().map(|failure| failure.pauses);
         match &result {
             Ok(connection) => *self.shared.lock() = Some(connection.clone()),
             Err(error) => {
-                let mut backoff = backoff.unwrap_or_else(|| Backoff::up_to(MAX_RECONNECT_DELAY));
-                let retry_at = Instant::now() + backoff.pause();
-                *last_failure = Some(ConnectFailure { error: error.clone(), retry_at, backoff });
+                let mut pauses = pauses.unwrap_or_else(|| backoff(MAX_RECONNECT_DELAY));
+                let retry_at = Instant::now() + pauses.next().unwrap_or(MAX_RECONNECT_DELAY);
+                *last_failure = Some(ConnectFailure { error: error.clone(), retry_at, pauses });
             }
         }
         result

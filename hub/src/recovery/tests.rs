@@ -1,4 +1,4 @@
-//! A model of a topic and a faulty link, against which the subscriber must never be silently behind.
+//! A model of a topic and a faulty connection, against which the subscriber must never be silently behind.
 
 use proptest::{
     prelude::*,
@@ -14,15 +14,18 @@ enum Step {
     /// A publish whose message never arrives.
     Lose,
     /// A publish whose message arrives in an unknown format.
-    Garble,
+    Corrupt,
     NewEpoch,
     /// The counter goes back, within its epoch.
     Rewind(u64),
-    /// The link is replaced while this many are published.
+    /// The connection is replaced while this many messages are published.
     Reconnect(u8),
-    /// A barrier, with the steps between the probe and the head's reading, and those between that
-    /// and the handling of the reply.
-    Barrier(Vec<Step>, Vec<Step>),
+    /// A barrier. The steps `before` come between the probe and the reading of the head, and those
+    /// `after` come before the reply is handled.
+    Barrier {
+        before: Vec<Step>,
+        after: Vec<Step>,
+    },
 }
 
 struct Model {
@@ -32,7 +35,7 @@ struct Model {
     consumer: Position,
     published: usize,
     /// The publishes that the consumer has neither received nor had a later gap for.
-    unheard: Vec<usize>,
+    undelivered: Vec<usize>,
     gaps: usize,
 }
 
@@ -43,18 +46,25 @@ fn message(position: Position, id: usize) -> Message {
 impl Model {
     fn run(steps: &[Step]) -> Self {
         let head = Position { epoch: 0, sequence: 0 };
-        let (consumer, recovery) = Recovery::open(Start::Now, head, Vec::new());
+        let recovery = Recovery::new(Start::Now, head, Vec::new());
+        let consumer = recovery.origin();
         let mut model =
-            Self { head, recovery, consumer, published: 0, unheard: Vec::new(), gaps: 0 };
-        steps.iter().for_each(|step| model.step(step));
+            Self { head, recovery, consumer, published: 0, undelivered: Vec::new(), gaps: 0 };
+        model.steps(steps);
         model
     }
 
     fn publish(&mut self) -> Message {
         self.head = self.head.plus(1);
         self.published += 1;
-        self.unheard.push(self.published);
+        self.undelivered.push(self.published);
         message(self.head, self.published)
+    }
+
+    fn steps(&mut self, steps: &[Step]) {
+        for step in steps {
+            self.step(step);
+        }
     }
 
     fn step(&mut self, step: &Step) {
@@ -63,40 +73,48 @@ impl Model {
                 let message = self.publish();
                 self.recovery.receive(message);
             }
-            Step::Lose => drop(self.publish()),
-            Step::Garble => {
+            Step::Lose => {
                 self.publish();
-                self.recovery.unreadable();
+            }
+            Step::Corrupt => {
+                self.publish();
+                self.recovery.receive_unreadable();
             }
             Step::NewEpoch => self.head = Position { epoch: self.head.epoch + 1, sequence: 0 },
             Step::Rewind(by) => self.head.sequence = self.head.sequence.saturating_sub(*by),
             Step::Reconnect(missed) => {
-                (0..*missed).for_each(|_| drop(self.publish()));
-                self.recovery.reconnect(self.head);
+                for _ in 0..*missed {
+                    self.publish();
+                }
+                self.recovery.reconnected(self.head);
             }
-            Step::Barrier(before, after) => {
-                let (probe, owed) = (self.recovery.probe(), self.published);
-                before.iter().for_each(|step| self.step(step));
+            Step::Barrier { before, after } => {
+                let probe = self.recovery.probe();
+                let published_before = self.published;
+                self.steps(before);
                 let head = self.head;
-                after.iter().for_each(|step| self.step(step));
-                self.recovery.check(probe, head);
+                self.steps(after);
+                self.recovery.check_head(probe, head);
                 self.consume();
-                assert!(self.unheard.iter().all(|id| *id > owed), "stale after a barrier");
+                assert!(
+                    self.undelivered.iter().all(|id| *id > published_before),
+                    "stale after a barrier"
+                );
             }
         }
         self.consume();
     }
 
     fn consume(&mut self) {
-        for event in self.recovery.events() {
+        for event in self.recovery.take_events() {
             match &event {
                 Event::Message(message) => {
                     assert_eq!(message.position, Some(self.consumer.plus(1)), "a silent hole");
-                    self.unheard.retain(|id| id.to_string() != message.payload);
+                    self.undelivered.retain(|id| id.to_string() != message.payload);
                 }
                 _ => {
                     self.gaps += 1;
-                    self.unheard.clear();
+                    self.undelivered.clear();
                 }
             }
             self.consumer = event.position().expect("no event here lacks a position");
@@ -106,15 +124,15 @@ impl Model {
 
 fn schedule(step: impl Strategy<Value = Step> + Clone) -> impl Strategy<Value = Vec<Step>> {
     let few = prop::collection::vec(step.clone(), 0..3);
-    let barrier = (few.clone(), few).prop_map(|(before, after)| Step::Barrier(before, after));
+    let barrier = (few.clone(), few).prop_map(|(before, after)| Step::Barrier { before, after });
     prop::collection::vec(prop_oneof![3 => step, 1 => barrier], 0..40)
 }
 
-fn faulty() -> impl Strategy<Value = Step> + Clone {
+fn any_step() -> impl Strategy<Value = Step> + Clone {
     prop_oneof![
         4 => Just(Step::Publish),
         1 => Just(Step::Lose),
-        1 => Just(Step::Garble),
+        1 => Just(Step::Corrupt),
         1 => Just(Step::NewEpoch),
         1 => (0..3_u8).prop_map(Step::Reconnect),
     ]
@@ -129,11 +147,11 @@ proptest! {
     })]
 
     #[test]
-    fn every_publish_is_delivered_or_followed_by_a_gap(mut steps in schedule(faulty())) {
-        steps.push(Step::Barrier(Vec::new(), Vec::new()));
+    fn every_publish_is_delivered_or_followed_by_a_gap(mut steps in schedule(any_step())) {
+        steps.push(Step::Barrier { before: Vec::new(), after: Vec::new() });
         let model = Model::run(&steps);
-        prop_assert_eq!((model.consumer, model.unheard), (model.head, Vec::new()));
-        prop_assert_eq!(model.recovery.distrusted(), None);
+        prop_assert_eq!((model.consumer, model.undelivered), (model.head, Vec::new()));
+        prop_assert_eq!(model.recovery.regressed_epoch(), None);
     }
 
     #[test]
@@ -142,13 +160,13 @@ proptest! {
     }
 
     #[test]
-    fn a_counter_that_goes_back_is_distrusted(by in 1..5_u64, noticed_by in prop_oneof![
+    fn a_counter_that_goes_back_is_detected(by in 1..5_u64, noticed_by in prop_oneof![
         Just(Step::Publish),
         Just(Step::Reconnect(0)),
-        Just(Step::Barrier(Vec::new(), Vec::new())),
+        Just(Step::Barrier { before: Vec::new(), after: Vec::new() }),
     ]) {
         let model = Model::run(&[vec![Step::Publish; 5], vec![Step::Rewind(by), noticed_by]].concat());
-        prop_assert_eq!((model.gaps, model.recovery.distrusted()), (1, Some(0)));
+        prop_assert_eq!((model.gaps, model.recovery.regressed_epoch()), (1, Some(0)));
     }
 
     #[test]
@@ -158,10 +176,11 @@ proptest! {
     ) {
         let at = |sequence| Position { epoch: 1, sequence };
         let head = at(kept.len() as u64);
-        let log = (1..).zip(&kept).filter(|(_, kept)| **kept).map(|(n, _)| message(at(n), 0));
-        let (mut consumer, mut recovery) = Recovery::open(Start::After(at(after)), head, log.collect());
+        let log = (1..).zip(&kept).filter(|(_, kept)| **kept).map(|(sequence, _)| message(at(sequence), 0));
+        let mut recovery = Recovery::new(Start::After(at(after)), head, log.collect());
+        let mut consumer = recovery.origin();
         let mut gaps = 0;
-        for event in recovery.events() {
+        for event in recovery.take_events() {
             match &event {
                 Event::Message(message) => prop_assert_eq!(message.position, Some(consumer.plus(1))),
                 _ => gaps += 1,

@@ -1,8 +1,9 @@
 //! The hub on Redis: a script numbers and logs each message, and pub/sub delivers it.
 
 pub(crate) mod envelope;
-mod inbox;
+mod failover;
 mod publisher;
+mod push_handler;
 mod subscriber;
 mod topic;
 
@@ -15,7 +16,7 @@ use mcpcast_redis::{
 use tokio::sync::oneshot;
 
 use self::{
-    publisher::{Job, Publisher},
+    publisher::{PublishRequest, Publisher},
     topic::RedisTopic,
 };
 use crate::{Error, Hub, Limits, Message, Position, Start, Subscription, Topic};
@@ -31,12 +32,12 @@ pub struct RedisHub {
 }
 
 impl RedisHub {
-    /// A hub that connects when it is first used.
+    /// Creates a hub that connects when it is first used.
     pub fn new(redis: Redis) -> Self {
         Self::from_client(Client::new(redis), Limits::default())
     }
 
-    /// A hub at a [`Redis`] URL, once that has answered.
+    /// Creates a hub for a [`Redis`] URL, and checks that the server answers.
     pub async fn connect(url: &str) -> Result<Self, Error> {
         let redis = Redis::new(url)?;
         redis.ping().await?;
@@ -57,9 +58,9 @@ impl RedisHub {
 #[async_trait]
 impl Hub for RedisHub {
     async fn send(&self, topic: Topic, payload: Bytes) -> Result<Position, Error> {
-        self.limits.admit(&payload)?;
+        self.limits.check_size(&payload)?;
         let (reply, position) = oneshot::channel();
-        self.publisher.submit(Job { topic, message: Message::outgoing(payload), reply });
+        self.publisher.submit(PublishRequest { topic, message: Message::outgoing(payload), reply });
         Ok(position.await.unwrap_or(Err(mcpcast_redis::Error::Abandoned))?)
     }
 

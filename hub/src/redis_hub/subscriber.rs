@@ -4,160 +4,178 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use mcpcast_redis::{
     Error,
-    backend::{Backoff, Connection},
+    backend::{Connection, backoff},
 };
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::{
-    inbox::Inbox,
-    topic::{RedisTopic, Replace},
+    push_handler::PushHandler,
+    topic::{BumpEpoch, RedisTopic, TopicState},
 };
-use crate::{Event, Feed, Message, Position, Round, Start, Subscription, recovery::Recovery};
+use crate::{BarrierBatch, Event, EventSender, Position, Start, Subscription, recovery::Recovery};
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
-/// An answer this late fails the barriers, whose callers have a way round.
-const SLOW: Duration = Duration::from_secs(1);
+/// Barriers fail if Redis takes this long to answer, since their callers can do without them.
+const BARRIER_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// An answer this late condemns the link. That costs a gap, which a busy moment should not.
-const SILENT: Duration = Duration::from_secs(4);
+/// The connection is replaced if Redis takes this long to answer. That causes a gap, so the limit
+/// is long enough to outlast a busy moment.
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(4);
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const MAX_RECONNECT_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) async fn subscribe(topic: RedisTopic, start: Start) -> Result<Subscription, Error> {
-    let (link, head, log) = Link::open(&topic, start).await?;
-    let (origin, recovery) = Recovery::open(start, head, log);
-    let (feed, subscription) = Subscription::remote(origin);
-    let feed = Arc::new(feed);
-    link.inbox.go_live(recovery, feed.clone());
-    tokio::spawn(Subscriber { topic, feed }.run(link));
+    let (pubsub, state) = PubSub::open(&topic, start).await?;
+    let recovery = Recovery::new(start, state.head, state.log);
+    let (sender, subscription) = Subscription::remote(recovery.origin());
+    let sender = Arc::new(sender);
+    pubsub.pushes.start_forwarding(recovery, sender.clone());
+    tokio::spawn(Subscriber { topic, sender }.run(pubsub));
     Ok(subscription)
 }
 
-struct Link {
+/// A connection that is subscribed to a topic's channels.
+struct PubSub {
     connection: Connection,
-    inbox: Arc<Inbox>,
+    pushes: Arc<PushHandler>,
 }
 
-impl Link {
-    /// Subscribes first and reads the head second, so that nothing falls between them.
-    async fn open(
-        topic: &RedisTopic,
-        start: Start,
-    ) -> Result<(Self, Position, Vec<Message>), Error> {
-        let inbox = Arc::new(Inbox::new(topic.feed_channel.clone(), topic.limits.message_bytes));
-        let sink = inbox.clone();
-        let mut connection =
-            topic.client.connect_dedicated(topic.key(), move |push| sink.accept(push)).await?;
-        let handshake = timeout(SILENT, async {
-            connection.subscribe(&topic.feed_channel, topic.client.is_cluster()).await?;
+impl PubSub {
+    /// Subscribes first and reads the topic's state second, so that no message falls between them.
+    async fn open(topic: &RedisTopic, start: Start) -> Result<(Self, TopicState), Error> {
+        let pushes =
+            Arc::new(PushHandler::new(topic.envelope_channel.clone(), topic.limits.message_bytes));
+        let handler = pushes.clone();
+        let mut connection = topic
+            .client
+            .connect_dedicated(topic.state_key(), move |push| handler.handle(push))
+            .await?;
+        let handshake = timeout(CONNECTION_TIMEOUT, async {
+            connection.subscribe(&topic.envelope_channel, topic.client.is_cluster()).await?;
             connection.subscribe(&topic.plain_channel, false).await?;
-            topic.head(&mut connection, Replace::Nothing, start).await
+            topic.renew(&mut connection, BumpEpoch::No, start).await
         });
-        let (head, log) = handshake.await.map_err(|_| connection.timeout_error())??;
-        Ok((Self { connection, inbox }, head, log))
+        let state = handshake.await.map_err(|_| connection.timeout_error())??;
+        Ok((Self { connection, pushes }, state))
     }
 }
 
 struct Subscriber {
     topic: RedisTopic,
-    feed: Arc<Feed>,
+    sender: Arc<EventSender>,
 }
 
-/// Why a link was given up.
+/// Why a connection was given up.
 #[derive(Debug, thiserror::Error)]
-enum Lost {
+enum ConnectionLost {
     #[error("the connection or its subscription ended")]
     Closed,
     #[error("another server is the primary")]
-    Replaced,
+    PrimaryChanged,
     #[error(transparent)]
     Failed(#[from] Error),
 }
 
 impl Subscriber {
-    async fn run(self, mut link: Link) {
+    async fn run(self, mut pubsub: PubSub) {
         let channel = &self.topic.plain_channel;
-        while let Err(reason) = self.serve(&mut link).await {
+        while let Err(reason) = self.serve(&mut pubsub).await {
             tracing::warn!(%reason, channel, "the hub lost its link to Redis");
-            let Some(mut recovery) = link.inbox.retire() else { return };
-            drop(link);
-            self.feed.set_reachable(false);
-            self.feed.push([Event::Disconnected]);
+            let Some(mut recovery) = pubsub.pushes.stop() else { return };
+            drop(pubsub);
+            self.sender.set_reachable(false);
+            self.sender.send([Event::Disconnected]);
 
-            let Some((next, head)) = self.reconnect().await else { return };
+            let Some((reconnected, head)) = self.reconnect().await else { return };
             tracing::info!(channel, "the hub is connected to Redis again");
-            link = next;
-            recovery.reconnect(head);
-            // Before the gap, so that whoever hears of it finds the barrier working.
-            self.feed.set_reachable(true);
-            link.inbox.go_live(recovery, self.feed.clone());
+            pubsub = reconnected;
+            recovery.reconnected(head);
+            // This comes before the gap is sent, so that whoever hears of it can use the barrier.
+            self.sender.set_reachable(true);
+            pubsub.pushes.start_forwarding(recovery, self.sender.clone());
         }
     }
 
-    /// Returns `Ok` when the subscription is dropped.
-    async fn serve(&self, link: &mut Link) -> Result<(), Lost> {
-        let mut heartbeat = interval(HEARTBEAT);
+    /// Sends heartbeats and answers barriers. Returns `Ok` when the subscription is dropped.
+    async fn serve(&self, pubsub: &mut PubSub) -> Result<(), ConnectionLost> {
+        let mut heartbeat = interval(HEARTBEAT_INTERVAL);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let round = tokio::select! {
+            tokio::select! {
                 biased;
-                () = link.inbox.closed.notified() => return Err(Lost::Closed),
-                _ = heartbeat.tick() => None,
-                round = self.feed.next_round() => match round {
+                () = pubsub.pushes.closed() => return Err(ConnectionLost::Closed),
+                _ = heartbeat.tick() => self.heartbeat(pubsub).await?,
+                barriers = self.sender.next_barriers() => match barriers {
+                    Some(barriers) => self.round_trip(pubsub, Some(barriers)).await?,
                     None => return Ok(()),
-                    round => round,
                 },
-            };
-            if round.is_none()
-                && !self.topic.client.is_primary(self.topic.key(), &link.connection).await
-            {
-                return Err(Lost::Replaced);
             }
-            self.round_trip(link, round).await?;
         }
     }
 
-    /// One check of the position: for a barrier round, or else as a heartbeat.
-    async fn round_trip(&self, link: &mut Link, mut round: Option<Round>) -> Result<(), Lost> {
-        let silent = link.connection.timeout_error();
-        let mut check = pin!(self.check(link, round.is_none()));
-        if let Ok(result) = timeout(SLOW, &mut check).await {
-            result?;
-        } else {
-            round = None;
-            self.feed.set_reachable(false);
-            timeout(SILENT - SLOW, check).await.map_err(|_| silent)??;
-            self.feed.set_reachable(true);
+    async fn heartbeat(&self, pubsub: &mut PubSub) -> Result<(), ConnectionLost> {
+        if !self.topic.client.is_primary(self.topic.state_key(), &pubsub.connection).await {
+            return Err(ConnectionLost::PrimaryChanged);
         }
-        if let Some(round) = round {
-            self.feed.finish(round);
+        self.round_trip(pubsub, None).await
+    }
+
+    /// Checks the head within the time limits, for `barriers` or else as a heartbeat.
+    async fn round_trip(
+        &self,
+        pubsub: &mut PubSub,
+        barriers: Option<BarrierBatch>,
+    ) -> Result<(), ConnectionLost> {
+        let timeout_error = pubsub.connection.timeout_error();
+        let mut check = pin!(self.check_head(pubsub, barriers.is_none()));
+        if let Ok(result) = timeout(BARRIER_TIMEOUT, &mut check).await {
+            result?;
+            if let Some(barriers) = barriers {
+                self.sender.complete_barriers(barriers);
+            }
+        } else {
+            // Redis is slow. Barriers fail until it answers, but the connection gets more time.
+            drop(barriers);
+            self.sender.set_reachable(false);
+            timeout(CONNECTION_TIMEOUT - BARRIER_TIMEOUT, check)
+                .await
+                .map_err(|_| timeout_error)??;
+            self.sender.set_reachable(true);
         }
         Ok(())
     }
 
-    async fn check(&self, link: &mut Link, heartbeat: bool) -> Result<(), Lost> {
-        let Link { connection, inbox } = link;
-        let state = inbox.with(|recovery| (recovery.probe(), recovery.distrusted()));
-        let (probe, distrusted) = state.ok_or(Lost::Closed)?;
-        let peeked = if heartbeat { None } else { self.topic.peek(connection).await? };
-        let head = match peeked {
-            Some(head) => head,
-            None => {
-                let replace = distrusted.map_or(Replace::Nothing, Replace::Epoch);
-                self.topic.head(connection, replace, Start::Now).await?.0
-            }
+    /// Compares what has been received with the topic's head. A heartbeat also renews the topic.
+    async fn check_head(
+        &self,
+        pubsub: &mut PubSub,
+        is_heartbeat: bool,
+    ) -> Result<(), ConnectionLost> {
+        let PubSub { connection, pushes } = pubsub;
+        let (probe, regressed_epoch) = pushes
+            .with_recovery(|recovery| (recovery.probe(), recovery.regressed_epoch()))
+            .ok_or(ConnectionLost::Closed)?;
+        let head = if !is_heartbeat && let Some(head) = self.topic.read_head(connection).await? {
+            head
+        } else {
+            let bump = regressed_epoch.map_or(BumpEpoch::No, BumpEpoch::IfCurrent);
+            self.topic.renew(connection, bump, Start::Now).await?.head
         };
-        inbox.with(|recovery| recovery.check(probe, head)).ok_or(Lost::Closed)
+        pushes
+            .with_recovery(|recovery| recovery.check_head(probe, head))
+            .ok_or(ConnectionLost::Closed)
     }
 
-    /// Returns `None` when the subscription is dropped.
-    async fn reconnect(&self) -> Option<(Link, Position)> {
-        let mut backoff = Backoff::up_to(LONGEST_PAUSE);
-        while !self.feed.is_closed() {
-            sleep(backoff.pause()).await;
-            match Link::open(&self.topic, Start::Now).await {
-                Ok((link, head, _)) => return Some((link, head)),
+    /// Returns a new connection and the topic's head, or `None` once the subscription is dropped.
+    async fn reconnect(&self) -> Option<(PubSub, Position)> {
+        for pause in backoff(MAX_RECONNECT_DELAY) {
+            if self.sender.is_closed() {
+                break;
+            }
+            sleep(pause).await;
+            match PubSub::open(&self.topic, Start::Now).await {
+                Ok((pubsub, state)) => return Some((pubsub, state.head)),
                 Err(error) => tracing::debug!(%error, "the hub could not reconnect"),
             }
         }

@@ -13,39 +13,46 @@ use crate::{Limits, Message, Position, Start, Topic, hub::TOPIC_TTL};
 static PUBLISH: Script =
     Script::new(concat!("#!lua\n", include_str!("lua/epoch.lua"), include_str!("lua/publish.lua")));
 
-// Subscribers must keep their place while Redis is out of memory.
-static HEAD: Script = Script::new(concat!(
+/// This may run while Redis is out of memory, since subscribers must keep their place then.
+static RENEW: Script = Script::new(concat!(
     "#!lua flags=allow-oom\n",
     include_str!("lua/epoch.lua"),
-    include_str!("lua/head.lua")
+    include_str!("lua/renew.lua")
 ));
 
 /// How long a replaced primary may go on accepting writes. Sentinel takes about 11 s to demote it.
-const SETTLE_SECONDS: u32 = 15;
+const DEMOTION_SECONDS: u32 = 15;
 
-/// Which epoch a script is to replace, because it is known to have lost writes.
+/// Whether a script must begin a new epoch, because its caller knows that writes were lost.
 #[derive(Clone, Copy)]
-pub(super) enum Replace {
-    Nothing,
-    Epoch(u64),
-    Any,
+pub(super) enum BumpEpoch {
+    No,
+    /// Only if the topic is still in this epoch.
+    IfCurrent(u64),
+    Always,
+}
+
+/// A topic's head, and as much of its log as was asked for.
+pub(super) struct TopicState {
+    pub head: Position,
+    pub log: Vec<Message>,
 }
 
 pub(super) struct RedisTopic {
     pub client: Client,
     pub limits: Limits,
-    /// Takes a plain `PUBLISH`.
+    /// The channel to which any program can `PUBLISH` plain JSON.
     pub plain_channel: String,
-    /// Carries envelopes.
-    pub feed_channel: String,
-    /// The state, and the log.
-    keys: [String; 2],
+    /// The channel on which the publish script sends envelopes.
+    pub envelope_channel: String,
+    state_key: String,
+    log_key: String,
 }
 
 impl RedisTopic {
     pub fn new(client: Client, topic: &Topic, limits: Limits) -> Self {
         let base = format!("{}:{{{}}}", client.prefix(), escape(topic.as_str()));
-        // Pub/sub ignores the database number.
+        // Pub/sub ignores the database number, so it goes in the channel's name.
         let database = match client.database() {
             0 => String::new(),
             number => format!("@{number}"),
@@ -54,17 +61,18 @@ impl RedisTopic {
             client,
             limits,
             plain_channel: format!("{base}{database}"),
-            feed_channel: format!("{base}:feed{database}"),
-            keys: [format!("{base}:state"), format!("{base}:log")],
+            envelope_channel: format!("{base}:feed{database}"),
+            state_key: format!("{base}:state"),
+            log_key: format!("{base}:log"),
         }
     }
 
-    /// A key by which to find the topic's primary.
-    pub fn key(&self) -> &str {
-        &self.keys[0]
+    /// Returns the key of the topic's state, by which its primary can be found.
+    pub fn state_key(&self) -> &str {
+        &self.state_key
     }
 
-    /// Publishes `count` encoded messages. Returns the position before the first.
+    /// Publishes an envelope of `count` encoded messages, and returns the position before the first.
     pub async fn publish(
         &self,
         connection: &mut Connection,
@@ -73,58 +81,78 @@ impl RedisTopic {
         body: &[u8],
     ) -> Result<Position, Error> {
         let command = if self.client.is_cluster() { "SPUBLISH" } else { "PUBLISH" };
-        let Limits { log_entries, log_bytes, .. } = self.limits;
-        let own = (command, &self.feed_channel, count, body, log_entries, log_bytes, version as u8);
-        let arguments = (self.preamble(connection, Replace::Nothing), own);
-        let (Epoch(epoch), sequence) = connection.eval(&PUBLISH, &self.keys, arguments).await?;
+        let arguments = (
+            self.epoch_arguments(connection, BumpEpoch::No),
+            command,
+            &self.envelope_channel,
+            count,
+            body,
+            self.limits.log_entries,
+            self.limits.log_bytes,
+            version as u8,
+        );
+        let (HexEpoch(epoch), sequence) =
+            connection.eval(&PUBLISH, &self.keys(), arguments).await?;
         Ok(Position { epoch, sequence })
     }
 
-    /// Keeps the topic alive. Returns its position, and what the log has from `start` on.
-    pub async fn head(
+    /// Creates the topic or extends its life. Returns its head, and its log from `start` on.
+    pub async fn renew(
         &self,
         connection: &mut Connection,
-        replace: Replace,
+        bump: BumpEpoch,
         start: Start,
-    ) -> Result<(Position, Vec<Message>), Error> {
+    ) -> Result<TopicState, Error> {
         let after = match start {
             Start::Now => -1,
             Start::After(position) => position.sequence.into(),
             Start::Oldest => 0_i128,
         };
-        let arguments = (self.preamble(connection, replace), after.to_string());
-        let (Epoch(epoch), sequence, entries): (_, _, Vec<Bytes>) =
-            connection.eval(&HEAD, &self.keys, arguments).await?;
-        // An unreadable entry leaves a hole in the numbers, which becomes a gap.
-        let log = entries.into_iter().rev().filter_map(envelope::decode).flatten();
-        Ok((Position { epoch, sequence }, log.collect()))
+        let arguments = (self.epoch_arguments(connection, bump), after.to_string());
+        let (HexEpoch(epoch), sequence, entries): (_, _, Vec<Bytes>) =
+            connection.eval(&RENEW, &self.keys(), arguments).await?;
+        // An unreadable entry leaves a hole in the sequence numbers, which becomes a gap.
+        let log = entries.into_iter().rev().filter_map(envelope::decode).flatten().collect();
+        Ok(TopicState { head: Position { epoch, sequence }, log })
     }
 
-    /// The position alone, without a script. `None` if the topic's state is lost.
-    pub async fn peek(&self, connection: &mut Connection) -> Result<Option<Position>, Error> {
+    /// Reads the head without the cost of a script. Returns `None` if the topic's state is lost.
+    pub async fn read_head(&self, connection: &mut Connection) -> Result<Option<Position>, Error> {
         let mut command = redis::cmd("HMGET");
-        command.arg(self.key()).arg("epoch").arg("sequence");
-        let (epoch, sequence): (Option<_>, Option<_>) = connection.query(&command).await?;
-        Ok(epoch.zip(sequence).map(|(Epoch(epoch), sequence)| Position { epoch, sequence }))
+        command.arg(&self.state_key).arg("epoch").arg("sequence");
+        match connection.query(&command).await? {
+            (Some(HexEpoch(epoch)), Some(sequence)) => Ok(Some(Position { epoch, sequence })),
+            _ => Ok(None),
+        }
     }
 
-    /// The arguments of `epoch.lua`.
-    fn preamble(&self, connection: &Connection, replace: Replace) -> impl ToRedisArgs + use<> {
-        let distrusted = match replace {
-            Replace::Nothing => String::new(),
-            Replace::Epoch(epoch) => format!("{epoch:016x}"),
-            Replace::Any => "*".into(),
+    fn keys(&self) -> [&str; 2] {
+        [&self.state_key, &self.log_key]
+    }
+
+    /// Returns the arguments of `epoch.lua`, with which each script starts.
+    fn epoch_arguments(
+        &self,
+        connection: &Connection,
+        bump: BumpEpoch,
+    ) -> impl ToRedisArgs + use<> {
+        let epoch_to_replace = match bump {
+            BumpEpoch::No => String::new(),
+            BumpEpoch::IfCurrent(epoch) => format!("{epoch:016x}"),
+            BumpEpoch::Always => "*".into(),
         };
-        let fresh = format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1);
-        let settle = if self.client.can_fail_over() { SETTLE_SECONDS } else { 0 };
-        (connection.run_id().to_string(), fresh, distrusted, TOPIC_TTL.as_secs(), settle)
+        let (_, random) = uuid::Uuid::new_v4().as_u64_pair();
+        let new_epoch = format!("{random:016x}");
+        let demotion_seconds = if self.client.can_fail_over() { DEMOTION_SECONDS } else { 0 };
+        let run_id = connection.run_id().to_string();
+        (run_id, new_epoch, epoch_to_replace, TOPIC_TTL.as_secs(), demotion_seconds)
     }
 }
 
-/// An epoch as Redis stores it: in hex.
-struct Epoch(u64);
+/// An epoch, which Redis stores as hex digits.
+struct HexEpoch(u64);
 
-impl redis::FromRedisValue for Epoch {
+impl redis::FromRedisValue for HexEpoch {
     fn from_redis_value(value: redis::Value) -> Result<Self, redis::ParsingError> {
         let epoch = u64::from_str_radix(&String::from_redis_value(value)?, 16);
         epoch.map(Self).map_err(|_| "the topic's stored epoch is not a hex number".into())

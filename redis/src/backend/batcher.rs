@@ -2,103 +2,115 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
-/// How long one batch may hold up the next, so that a silent server delays nobody else.
-const PATIENCE: Duration = Duration::from_millis(10);
+/// How long one batch may hold up the next, so that a silent server delays only its own callers.
+const MAX_BATCH_WAIT: Duration = Duration::from_millis(10);
 
-/// How often a batch lets other tasks run before it starts.
-const MOST_TURNS: usize = 4;
+/// How many times a batch yields to other tasks, which may add to it, before it starts.
+const MAX_YIELDS: usize = 4;
 
-/// Jobs that are cheaper together.
-pub trait Work: Send + Sync + 'static {
+/// Handles requests that are cheaper together than one by one.
+pub trait BatchHandler: Send + Sync + 'static {
     /// One caller's request, with the means to answer it.
-    type Job: Send + 'static;
+    type Request: Send + 'static;
 
-    /// Does a batch of jobs, and answers each.
-    fn run(self: Arc<Self>, jobs: Vec<Self::Job>) -> impl Future<Output = ()> + Send + 'static;
+    /// Answers each request of a batch, which is never empty.
+    fn handle(
+        self: Arc<Self>,
+        requests: Vec<Self::Request>,
+    ) -> impl Future<Output = ()> + Send + 'static;
 }
 
 /// Lets concurrent callers share round trips.
 ///
-/// A lone job starts at once. Those that arrive while a batch is under way form the next.
-pub struct Batcher<W: Work>(Arc<Shared<W>>);
-
-struct Shared<W: Work> {
-    work: Arc<W>,
-    /// `None` while no task is draining it.
-    queue: Mutex<Option<Vec<W::Job>>>,
+/// A lone request starts at once. Those that arrive while a batch is under way form the next batch.
+pub struct Batcher<H: BatchHandler> {
+    shared: Arc<Shared<H>>,
 }
 
-impl<W: Work> Batcher<W> {
-    /// An idle batcher. It needs a runtime only once it has a job.
-    pub fn new(work: W) -> Self {
-        Self(Arc::new(Shared { work: Arc::new(work), queue: Mutex::new(None) }))
+struct Shared<H: BatchHandler> {
+    handler: Arc<H>,
+    /// This is `Some` exactly while a [`Worker`] is running.
+    queue: Mutex<Option<Vec<H::Request>>>,
+}
+
+impl<H: BatchHandler> Batcher<H> {
+    /// Creates an idle batcher. It needs a runtime only once it has a request.
+    pub fn new(handler: H) -> Self {
+        Self { shared: Arc::new(Shared { handler: Arc::new(handler), queue: Mutex::new(None) }) }
     }
 
-    /// Queues a job. It is done even if its caller stops waiting.
-    pub fn submit(&self, job: W::Job) {
-        let mut queue = self.0.queue.lock();
-        if let Some(jobs) = &mut *queue {
-            return jobs.push(job);
+    /// Queues a request, which is handled even if its caller stops waiting.
+    pub fn submit(&self, request: H::Request) {
+        let mut queue = self.shared.queue.lock();
+        if let Some(requests) = &mut *queue {
+            requests.push(request);
+            return;
         }
-        *queue = Some(vec![job]);
+        *queue = Some(vec![request]);
         drop(queue);
-        tokio::spawn(Drain { shared: self.0.clone(), finished: false }.run());
+        tokio::spawn(Worker { shared: self.shared.clone(), finished: false }.run());
     }
 }
 
-impl<W: Work> Clone for Batcher<W> {
+impl<H: BatchHandler> Clone for Batcher<H> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { shared: self.shared.clone() }
     }
 }
 
-impl<W: Work> fmt::Debug for Batcher<W> {
+impl<H: BatchHandler> fmt::Debug for Batcher<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Batcher").finish_non_exhaustive()
     }
 }
 
-/// The right to empty the queue.
-struct Drain<W: Work> {
-    shared: Arc<Shared<W>>,
+/// The one task that takes batches from the queue. It ends when it finds the queue empty.
+struct Worker<H: BatchHandler> {
+    shared: Arc<Shared<H>>,
     finished: bool,
 }
 
-impl<W: Work> Drain<W> {
+impl<H: BatchHandler> Worker<H> {
     async fn run(mut self) {
-        while let Some(jobs) = self.gather().await {
-            let mut batch = Box::pin(self.shared.work.clone().run(jobs));
-            if tokio::time::timeout(PATIENCE, &mut batch).await.is_err() {
+        loop {
+            self.yield_while_queue_grows().await;
+            let Some(requests) = self.take_batch() else { return };
+            let mut batch = Box::pin(self.shared.handler.clone().handle(requests));
+            if tokio::time::timeout(MAX_BATCH_WAIT, &mut batch).await.is_err() {
                 tokio::spawn(batch);
             }
         }
     }
 
-    /// Where several callers have come, more are usually ready to run, and a turn of the scheduler
-    /// costs far less than a round trip of their own.
-    async fn gather(&mut self) -> Option<Vec<W::Job>> {
-        let mut seen = 1;
-        for _ in 0..MOST_TURNS {
-            let queued = self.shared.queue.lock().as_ref().map_or(0, Vec::len);
-            if queued <= std::mem::replace(&mut seen, queued) {
+    /// When several callers have arrived, more are usually ready to run. Yielding to them costs far
+    /// less than a round trip of their own.
+    async fn yield_while_queue_grows(&self) {
+        let mut previous_length = 1;
+        for _ in 0..MAX_YIELDS {
+            let length = self.shared.queue.lock().as_ref().map_or(0, Vec::len);
+            if length <= previous_length {
                 break;
             }
+            previous_length = length;
             tokio::task::yield_now().await;
         }
-        self.take()
     }
 
-    fn take(&mut self) -> Option<Vec<W::Job>> {
+    /// Takes the queued requests. If there are none, it marks the batcher as idle.
+    fn take_batch(&mut self) -> Option<Vec<H::Request>> {
         let mut queue = self.shared.queue.lock();
-        let jobs = queue.take().filter(|jobs| !jobs.is_empty());
-        *queue = jobs.as_ref().map(|jobs| Vec::with_capacity(jobs.len()));
-        self.finished = jobs.is_none();
-        jobs
+        let requests = queue.take().unwrap_or_default();
+        if requests.is_empty() {
+            self.finished = true;
+            return None;
+        }
+        *queue = Some(Vec::with_capacity(requests.len()));
+        Some(requests)
     }
 }
 
-impl<W: Work> Drop for Drain<W> {
-    /// If the task dies with its runtime, its jobs fail and the next caller starts another.
+impl<H: BatchHandler> Drop for Worker<H> {
+    /// If the task dies with its runtime, its requests fail and the next caller starts another.
     fn drop(&mut self) {
         if !self.finished {
             *self.shared.queue.lock() = None;

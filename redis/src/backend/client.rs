@@ -5,11 +5,14 @@ use std::{sync::Arc, time::Duration};
 use redis::{FromRedisValue, PushInfo, ToRedisArgs};
 use tokio::time::{Instant, sleep};
 
-use super::{Backoff, Connection, Script};
+use super::{Connection, Script, backoff};
 use crate::{Error, Redis, endpoint::Endpoint, router::Router, settings::Topology};
 
 /// The longest that any operation takes. It leaves a server time to answer 503 within 2 s.
 const TIME_LIMIT: Duration = Duration::from_millis(1200);
+
+/// The longest pause before a redirected operation is tried again.
+const MAX_RETRY_DELAY: Duration = Duration::from_millis(150);
 
 /// Runs commands on a [`Redis`] deployment. Clones are cheap, and share their connections.
 #[derive(Clone, Debug)]
@@ -56,7 +59,7 @@ impl Client {
     {
         let router = self.router();
         let deadline = Instant::now() + TIME_LIMIT;
-        let mut backoff = Backoff::up_to(TIME_LIMIT / 8);
+        let mut pauses = backoff(MAX_RETRY_DELAY);
         let mut ask_target: Option<Arc<Endpoint>> = None;
         loop {
             let asking = ask_target.is_some();
@@ -76,7 +79,7 @@ impl Client {
                 ask_target = Some(router.endpoint(&endpoint.address().resolve_peer(host, port)));
                 continue;
             }
-            let pause = backoff.pause();
+            let pause = pauses.next().unwrap_or(MAX_RETRY_DELAY);
             if Instant::now() + 2 * pause > deadline {
                 return Err(error);
             }

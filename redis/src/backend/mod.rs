@@ -12,8 +12,8 @@ mod ticker;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::{
-    backoff::Backoff,
-    batcher::{Batcher, Work},
+    backoff::backoff,
+    batcher::{BatchHandler, Batcher},
     client::Client,
     connection::Connection,
     script::Script,

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use mcpcast_hub::{
     Change, Event, Hub, Message, Notification, Position, Start, Subscription, Topic,
 };
-use mcpcast_redis::backend::Backoff;
+use mcpcast_redis::backend::backoff;
 use mcpcast_session::SessionId;
 use opentelemetry::KeyValue;
 use opentelemetry::trace::Span;
@@ -27,7 +27,7 @@ pub(crate) fn follow_hub(node: &Arc<Node>) -> impl Future<Output = ()> + use<> {
     let (hub, node) = (node.hub.clone(), Arc::downgrade(node));
     async move {
         let mut pump = Pump { node, started: SystemTime::now(), response: None };
-        let mut backoff = Backoff::up_to(recovery::LONGEST_PAUSE);
+        let mut backoff = backoff(recovery::LONGEST_PAUSE);
         let mut warned = false;
         loop {
             // The log's messages show what changed before this node began, for sessions to resume.
@@ -38,7 +38,7 @@ pub(crate) fn follow_hub(node: &Arc<Node>) -> impl Future<Output = ()> + use<> {
                 }
                 Err(_) => {}
             }
-            tokio::time::sleep(backoff.pause()).await;
+            tokio::time::sleep(backoff.next().unwrap_or_default()).await;
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpcast_redis::backend::Backoff;
+use mcpcast_redis::backend::backoff;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -59,7 +59,7 @@ pub(crate) async fn persist<T, F>(node: &Node, mut attempt: impl FnMut() -> F) -
 where
     F: Future<Output = Result<T, Failure>>,
 {
-    let (started, mut backoff) = (Instant::now(), Backoff::up_to(LONGEST_PAUSE));
+    let (started, mut backoff) = (Instant::now(), backoff(LONGEST_PAUSE));
     loop {
         match attempt().await {
             Err(failure)
@@ -67,6 +67,6 @@ where
                     && started.elapsed() < node.limits.hub_outage => {}
             done => return done,
         }
-        tokio::time::sleep(backoff.pause()).await;
+        tokio::time::sleep(backoff.next().unwrap_or_default()).await;
     }
 }

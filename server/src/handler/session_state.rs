@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcpcast_redis::backend::Backoff;
+use mcpcast_redis::backend::backoff;
 use mcpcast_session::SessionId;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -67,14 +67,14 @@ impl SessionState {
         name: &str,
         mut change: impl FnMut(&Option<Bytes>) -> Result<(Option<Bytes>, T)>,
     ) -> Result<T> {
-        let mut backoff = Backoff::up_to(Duration::from_millis(20));
+        let mut backoff = backoff(Duration::from_millis(20));
         loop {
             let old = self.stored(name).await?;
             let (new, result) = change(&old)?;
             if self.node.swap_value(self.id, key(name), old, new).await? {
                 return Ok(result);
             }
-            tokio::time::sleep(backoff.pause()).await;
+            tokio::time::sleep(backoff.next().unwrap_or_default()).await;
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use mcpcast_redis::{
     Error,
-    backend::{Client, Script, Work},
+    backend::{BatchHandler, Client, Script},
 };
 use tokio::sync::oneshot;
 
@@ -26,10 +26,10 @@ pub(super) struct Loader {
     client: Client,
 }
 
-impl Work for Loader {
-    type Job = LoadRequest;
+impl BatchHandler for Loader {
+    type Request = LoadRequest;
 
-    async fn run(self: Arc<Self>, mut requests: Vec<LoadRequest>) {
+    async fn handle(self: Arc<Self>, mut requests: Vec<LoadRequest>) {
         // In a Cluster each session has its own slot, and so needs its own script call. The calls
         // still share writes to the socket.
         let per_call = if self.client.is_cluster() { 1 } else { MAX_KEYS_PER_CALL };

@@ -1,17 +1,26 @@
 -- Numbers a batch of messages, logs it and sends it. Returns the position before the batch.
-local command, channel, count, body = ARGV[6], ARGV[7], ARGV[8], ARGV[9]
-local most_entries, most_bytes = tonumber(ARGV[10]), tonumber(ARGV[11])
+local publish_command = ARGV[6]
+local channel = ARGV[7]
+local message_count = ARGV[8]
+local body = ARGV[9]
+local max_entries = tonumber(ARGV[10])
+local max_bytes = tonumber(ARGV[11])
 local version = ARGV[12]
 
 local envelope = string.format('%s %s-%d\n', version, epoch, sequence + 1) .. body
-local entries = redis.call('RPUSH', log, envelope)
-redis.call('EXPIRE', log, ttl)
--- The log may have been evicted without the count of its bytes.
-bytes = (entries > 1 and bytes or 0) + #envelope
-while entries > 0 and (entries > most_entries or bytes > most_bytes) do
-  bytes = bytes - #redis.call('LPOP', log)
+local entries = redis.call('RPUSH', log_key, envelope)
+redis.call('EXPIRE', log_key, ttl)
+-- Redis may have evicted the log and kept the count of its bytes.
+if entries == 1 then
+  log_bytes = 0
+end
+log_bytes = log_bytes + #envelope
+while entries > 0 and (entries > max_entries or log_bytes > max_bytes) do
+  log_bytes = log_bytes - #redis.call('LPOP', log_key)
   entries = entries - 1
 end
-redis.call('HSET', state, 'sequence', string.format('%d', sequence + count), 'bytes', bytes)
-redis.call(command, channel, envelope)
+
+local last_sequence = string.format('%d', sequence + message_count)
+redis.call('HSET', state_key, 'sequence', last_sequence, 'bytes', log_bytes)
+redis.call(publish_command, channel, envelope)
 return {epoch, sequence}
