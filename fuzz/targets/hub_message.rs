@@ -1,8 +1,9 @@
-//! What arrives from Redis: an envelope, or a plain `PUBLISH`.
+//! Fuzzes what arrives from Redis, which is an envelope or a plain `PUBLISH`.
 
 #![no_main]
 
 use mcpcast::fuzzing::hub_payload;
+use mcpcast::hub::TraceContext;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     hub_payload(bytes);
@@ -11,6 +12,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for (index, message) in (0..).zip(&messages) {
         let position = message.position.unwrap();
         assert_eq!((position.epoch, position.sequence - index), (first.epoch, first.sequence));
+        if let Some(trace) = &message.trace {
+            let rebuilt = TraceContext::new(trace.traceparent(), trace.tracestate());
+            assert_eq!(rebuilt.as_ref(), Some(trace));
+        }
         hub_payload(&message.payload);
     }
 });

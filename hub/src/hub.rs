@@ -38,7 +38,7 @@ pub trait Hub: Send + Sync + 'static {
     /// Publishes JSON that is already encoded.
     async fn send(&self, topic: Topic, payload: Bytes) -> Result<Position, Error>;
 
-    /// Follows a topic.
+    /// Subscribes to a topic.
     ///
     /// This fails quickly when the backend is unreachable. Once it has succeeded, the subscription
     /// reconnects by itself for as long as it is kept.
@@ -56,23 +56,23 @@ impl<H: Hub + ?Sized> Hub for Arc<H> {
     }
 }
 
-/// The name of one ordered sequence of messages. Any text will do.
+/// The name of one ordered sequence of messages. It may be any text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Topic(Arc<str>);
 
 impl Topic {
-    /// A topic of the application's own.
+    /// Names a topic of the application's own.
     pub fn new(name: impl Into<Arc<str>>) -> Self {
         Self(name.into())
     }
 
-    /// The topic on which mcpcast nodes hear each [`Notification`](crate::Notification).
+    /// Returns the topic on which mcpcast nodes hear each [`Notification`](crate::Notification).
     pub fn notifications() -> Self {
         static TOPIC: LazyLock<Topic> = LazyLock::new(|| Topic::new("notifications"));
         TOPIC.clone()
     }
 
-    /// The name as it was given.
+    /// Returns the name as it was given.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -100,7 +100,8 @@ pub enum Start {
 pub struct Limits {
     /// The largest message, as JSON: 64 KiB by default.
     pub message_bytes: usize,
-    /// The most entries in a topic's log: 10,000 by default. Concurrent publishes may share one.
+    /// The most entries in a topic's log: 10,000 by default. Concurrent publishes may share an
+    /// entry.
     pub log_entries: usize,
     /// The most bytes in a topic's log: 8 MiB by default. A replay must fit in the 32 MiB that a
     /// subscription queues, and in Redis's output buffer for a subscriber.

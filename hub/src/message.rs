@@ -12,12 +12,12 @@ pub enum Event {
     Message(Message),
     /// Something may have been missed. Everything after this position will come.
     Gap(Position),
-    /// The link was found down. A `Gap` follows when it is back.
+    /// The connection to the backend was lost. A `Gap` follows when it is back.
     Disconnected,
 }
 
 impl Event {
-    /// Where this event leaves its consumer, if it moves it.
+    /// Returns the position at which this event leaves its consumer, if the event has one.
     pub(crate) fn position(&self) -> Option<Position> {
         match self {
             Self::Message(message) => message.position,
@@ -33,9 +33,9 @@ impl Event {
 pub struct Message {
     /// The JSON, as it was published. The hub does not check it.
     pub payload: Bytes,
-    /// `None` for a plain Redis `PUBLISH`, which is not in the log.
+    /// The place in the topic. A plain Redis `PUBLISH` has none, and is not in the log.
     pub position: Option<Position>,
-    /// When it was published, by the publisher's clock.
+    /// When the message was published, by the publisher's clock.
     pub published_at: Option<SystemTime>,
     /// The span that was current in the publisher.
     pub trace: Option<TraceContext>,

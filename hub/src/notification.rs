@@ -8,7 +8,7 @@ const RESOURCE_LIST: &str = "notifications/resources/list_changed";
 const TOOL_LIST: &str = "notifications/tools/list_changed";
 const PROMPT_LIST: &str = "notifications/prompts/list_changed";
 
-/// "This changed": what mcpcast nodes pass on to their clients.
+/// An announcement that something changed, which mcpcast nodes pass on to their clients.
 ///
 /// Its JSON is the MCP notification, with optional `tenant`, `subject` and `fingerprint` keys.
 ///
@@ -83,7 +83,7 @@ pub enum Audience {
 }
 
 impl Audience {
-    /// The subject if one is named, or else the tenant if one is, or else everyone.
+    /// Returns the subject if one is given, or else the tenant if one is, or else everyone.
     pub fn new(tenant: Option<String>, subject: Option<String>) -> Self {
         match (tenant, subject) {
             (tenant, Some(subject)) => Self::Subject { tenant, subject },
@@ -91,10 +91,25 @@ impl Audience {
             (None, None) => Self::Everyone,
         }
     }
+
+    fn tenant(&self) -> Option<&str> {
+        match self {
+            Self::Everyone => None,
+            Self::Tenant(tenant) => Some(tenant),
+            Self::Subject { tenant, .. } => tenant.as_deref(),
+        }
+    }
+
+    fn subject(&self) -> Option<&str> {
+        match self {
+            Self::Everyone | Self::Tenant(_) => None,
+            Self::Subject { subject, .. } => Some(subject),
+        }
+    }
 }
 
 impl Notification {
-    /// The contents of a resource changed.
+    /// Announces that the contents of a resource changed.
     pub fn resource_updated(uri: impl Into<String>) -> Self {
         Change::Resource(uri.into()).into()
     }
@@ -104,22 +119,22 @@ impl Notification {
         Change::Prefix(prefix.into()).into()
     }
 
-    /// A resource was added or removed.
+    /// Announces that a resource was added or removed.
     pub fn resource_list_changed() -> Self {
         Change::ResourceList.into()
     }
 
-    /// A tool was added or removed.
+    /// Announces that a tool was added or removed.
     pub fn tool_list_changed() -> Self {
         Change::ToolList.into()
     }
 
-    /// A prompt was added or removed.
+    /// Announces that a prompt was added or removed.
     pub fn prompt_list_changed() -> Self {
         Change::PromptList.into()
     }
 
-    /// Tells only this audience.
+    /// Limits the notification to `audience`.
     #[must_use]
     pub fn to(self, audience: Audience) -> Self {
         Self { audience, ..self }
@@ -138,6 +153,7 @@ impl From<Change> for Notification {
     }
 }
 
+/// A notification's JSON.
 #[derive(Serialize, Deserialize)]
 struct Wire<'a> {
     #[serde(skip_deserializing)]
@@ -169,17 +185,12 @@ impl Serialize for Notification {
             Change::Prefix(prefix) => Some(Params { uri: None, prefix: Some(prefix.into()) }),
             Change::ResourceList | Change::ToolList | Change::PromptList => None,
         };
-        let (tenant, subject) = match &self.audience {
-            Audience::Everyone => (None, None),
-            Audience::Tenant(tenant) => (Some(tenant), None),
-            Audience::Subject { tenant, subject } => (tenant.as_ref(), Some(subject)),
-        };
         let wire = Wire {
             jsonrpc: "2.0",
             method: self.change.method().into(),
             params,
-            tenant: tenant.map(Cow::from),
-            subject: subject.map(Cow::from),
+            tenant: self.audience.tenant().map(Cow::from),
+            subject: self.audience.subject().map(Cow::from),
             fingerprint: self.fingerprint.as_ref().map(Cow::from),
         };
         wire.serialize(serializer)

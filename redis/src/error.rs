@@ -55,7 +55,7 @@ impl Error {
         error.source.code()
     }
 
-    /// Returns whether the command was not executed because another server has or is taking its key.
+    /// Returns whether the command was not executed because its key belongs on another server.
     pub(crate) fn is_redirection(&self) -> bool {
         matches!(self.code(), Some("MOVED" | "ASK" | "TRYAGAIN" | "READONLY"))
     }

@@ -36,7 +36,7 @@ impl Redis {
         Ok(Self { prefix: prefix.into(), ..self })
     }
 
-    /// The prefix of every key and channel: `mcpcast` by default.
+    /// Returns the prefix of every key and channel, which is `mcpcast` by default.
     pub fn prefix(&self) -> &str {
         &self.prefix
     }

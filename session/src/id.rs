@@ -8,7 +8,7 @@ use uuid::Uuid;
 pub struct SessionId(Uuid);
 
 impl SessionId {
-    /// A new id, from the operating system's random numbers.
+    /// Creates an id from the operating system's random numbers.
     pub fn random() -> Self {
         Self(Uuid::new_v4())
     }

@@ -27,7 +27,7 @@
 #[cfg(feature = "contract")]
 pub mod contract;
 mod error;
-mod expiring;
+mod expiring_map;
 mod id;
 mod key_value;
 mod memory;

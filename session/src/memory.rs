@@ -6,19 +6,19 @@ use parking_lot::Mutex;
 
 use crate::{
     Error, Session, SessionId, SessionStore, Snapshot, Subscription, UpdateError,
-    expiring::Expiring,
+    expiring_map::ExpiringMap,
 };
 
 /// Sessions within one process. Clones share them.
 #[derive(Clone)]
 pub struct MemorySessionStore {
-    sessions: Arc<Mutex<Expiring<SessionId, Entry>>>,
-    secrets: Arc<Mutex<Expiring<String, [u8; 32]>>>,
+    sessions: Arc<Mutex<ExpiringMap<SessionId, StoredSession>>>,
+    secrets: Arc<Mutex<ExpiringMap<String, [u8; 32]>>>,
     capacity: usize,
 }
 
 #[derive(Default)]
-struct Entry {
+struct StoredSession {
     session: Session,
     stream: u64,
     subscriptions: HashMap<String, Subscription>,
@@ -26,12 +26,13 @@ struct Entry {
 }
 
 impl MemorySessionStore {
-    /// A store for up to 100,000 live sessions.
+    /// Creates a store for up to 100,000 live sessions.
     pub fn new() -> Self {
         Self::with_capacity(100_000)
     }
 
-    /// A store for up to `capacity` live sessions. Past that, `create` is [`Error::Full`].
+    /// Creates a store for up to `capacity` live sessions. Beyond that, `create` fails with
+    /// [`Error::Full`].
     pub fn with_capacity(capacity: usize) -> Self {
         Self { sessions: Arc::default(), secrets: Arc::default(), capacity }
     }
@@ -39,7 +40,7 @@ impl MemorySessionStore {
     fn update<T>(
         &self,
         id: SessionId,
-        apply: impl FnOnce(&mut Entry) -> Result<T, UpdateError>,
+        apply: impl FnOnce(&mut StoredSession) -> Result<T, UpdateError>,
     ) -> Result<T, UpdateError> {
         let mut sessions = self.sessions.lock();
         apply(sessions.get(&id, None).ok_or(UpdateError::SessionGone)?)
@@ -65,19 +66,23 @@ impl SessionStore for MemorySessionStore {
         if sessions.count() >= self.capacity {
             return Err(Error::Full { capacity: self.capacity });
         }
-        sessions.insert(id, Entry { session: session.clone(), ..Entry::default() }, idle);
+        sessions.insert(
+            id,
+            StoredSession { session: session.clone(), ..StoredSession::default() },
+            idle,
+        );
         Ok(())
     }
 
     async fn load(&self, id: SessionId, renew: Option<Duration>) -> Result<Option<Session>, Error> {
-        Ok(self.sessions.lock().get(&id, renew).map(|entry| entry.session.clone()))
+        Ok(self.sessions.lock().get(&id, renew).map(|stored| stored.session.clone()))
     }
 
     async fn snapshot(&self, id: SessionId) -> Result<Option<Snapshot>, Error> {
-        Ok(self.sessions.lock().get(&id, None).map(|entry| Snapshot {
-            stream: entry.stream,
-            subscriptions: entry.subscriptions.values().cloned().collect(),
-            value_keys: entry.values.keys().cloned().collect(),
+        Ok(self.sessions.lock().get(&id, None).map(|stored| Snapshot {
+            stream: stored.stream,
+            subscriptions: stored.subscriptions.values().cloned().collect(),
+            value_keys: stored.values.keys().cloned().collect(),
         }))
     }
 
@@ -87,21 +92,21 @@ impl SessionStore for MemorySessionStore {
         subscription: Subscription,
         limit: usize,
     ) -> Result<(), UpdateError> {
-        self.update(id, |entry| {
-            if let Some(existing) = entry.subscriptions.get_mut(&subscription.key) {
+        self.update(id, |stored| {
+            if let Some(existing) = stored.subscriptions.get_mut(&subscription.key) {
                 existing.uri = subscription.uri;
-            } else if entry.subscriptions.len() >= limit {
+            } else if stored.subscriptions.len() >= limit {
                 return Err(UpdateError::LimitReached);
             } else {
-                entry.subscriptions.insert(subscription.key.clone(), subscription);
+                stored.subscriptions.insert(subscription.key.clone(), subscription);
             }
             Ok(())
         })
     }
 
     async fn unsubscribe(&self, id: SessionId, key: &str) -> Result<(), UpdateError> {
-        self.update(id, |entry| {
-            entry.subscriptions.remove(key);
+        self.update(id, |stored| {
+            stored.subscriptions.remove(key);
             Ok(())
         })
     }
@@ -112,24 +117,24 @@ impl SessionStore for MemorySessionStore {
         revision: &str,
         capabilities: &str,
     ) -> Result<(), UpdateError> {
-        self.update(id, |entry| {
-            entry.session.revision = revision.into();
-            entry.session.capabilities = capabilities.into();
+        self.update(id, |stored| {
+            stored.session.revision = revision.into();
+            stored.session.capabilities = capabilities.into();
             Ok(())
         })
     }
 
     async fn set_log_level(&self, id: SessionId, level: &str) -> Result<(), UpdateError> {
-        self.update(id, |entry| {
-            entry.session.log_level = Some(level.into());
+        self.update(id, |stored| {
+            stored.session.log_level = Some(level.into());
             Ok(())
         })
     }
 
     async fn open_stream(&self, id: SessionId) -> Result<u64, UpdateError> {
-        self.update(id, |entry| {
-            entry.stream += 1;
-            Ok(entry.stream)
+        self.update(id, |stored| {
+            stored.stream += 1;
+            Ok(stored.stream)
         })
     }
 
@@ -141,24 +146,24 @@ impl SessionStore for MemorySessionStore {
         value: Option<Bytes>,
         limit: usize,
     ) -> Result<bool, UpdateError> {
-        self.update(id, |entry| {
-            if entry.values.get(key) != expected.as_ref() {
+        self.update(id, |stored| {
+            if stored.values.get(key) != expected.as_ref() {
                 return Ok(false);
             }
             let Some(value) = value else {
-                entry.values.remove(key);
+                stored.values.remove(key);
                 return Ok(true);
             };
-            if expected.is_none() && entry.values.len() >= limit {
+            if expected.is_none() && stored.values.len() >= limit {
                 return Err(UpdateError::LimitReached);
             }
-            entry.values.insert(key.into(), value);
+            stored.values.insert(key.into(), value);
             Ok(true)
         })
     }
 
     async fn value(&self, id: SessionId, key: &str) -> Result<Option<Bytes>, Error> {
-        Ok(self.sessions.lock().get(&id, None).and_then(|entry| entry.values.get(key).cloned()))
+        Ok(self.sessions.lock().get(&id, None).and_then(|stored| stored.values.get(key).cloned()))
     }
 
     async fn delete(&self, id: SessionId) -> Result<(), Error> {
@@ -172,7 +177,8 @@ impl SessionStore for MemorySessionStore {
         candidate: [u8; 32],
         ttl: Duration,
     ) -> Result<[u8; 32], Error> {
-        let (mut secrets, name) = (self.secrets.lock(), name.to_owned());
+        let name = name.to_owned();
+        let mut secrets = self.secrets.lock();
         let secret = secrets.get(&name, None).map_or(candidate, |secret| *secret);
         secrets.insert(name, secret, ttl);
         Ok(secret)

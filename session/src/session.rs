@@ -33,7 +33,7 @@ pub struct Subscription {
 /// What a session's stream needs to know, as of one instant. The lists have no order.
 #[derive(Clone, Debug, PartialEq, Eq, Default)]
 pub struct Snapshot {
-    /// The number of the newest stream; 0 before the first.
+    /// The number of the newest stream, or 0 before the first.
     pub stream: u64,
     /// The subscriptions.
     pub subscriptions: Vec<Subscription>,

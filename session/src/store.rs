@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use crate::{Error, Session, SessionId, Snapshot, Subscription, UpdateError};
 
-/// Where sessions live.
+/// Stores sessions, so that any node can serve them.
 ///
 /// Each call is atomic, and sees every call that returned before it began, on any node. `None` and
 /// [`UpdateError::SessionGone`] mean that the session does not exist. A store that cannot tell
@@ -63,7 +63,7 @@ pub trait SessionStore: Send + Sync + 'static {
         limit: usize,
     ) -> Result<bool, UpdateError>;
 
-    /// Reads a named value; `None` if it or the session does not exist.
+    /// Reads a named value. Returns `None` if the value or the session does not exist.
     async fn value(&self, id: SessionId, key: &str) -> Result<Option<Bytes>, Error>;
 
     /// Ends a session, if it exists.

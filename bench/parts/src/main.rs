@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::shared::Setting;
+use crate::shared::Settings;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -17,11 +17,11 @@ fn main() -> Result<()> {
         bail!("usage: bench-parts CASE SECONDS REDIS_URL REDIS_PID")
     };
     let duration = Duration::try_from_secs_f64(seconds.parse()?)?;
-    let setting = Setting { duration, redis_url: url.clone(), redis_pid: pid.parse()? };
+    let settings = Settings { duration, redis_url: url.clone(), redis_pid: pid.parse()? };
     match case.as_str() {
-        "hub-publish" => bench_common::run(shared::publish(&setting)),
-        "hub-barrier" => bench_common::run(shared::barriers(&setting)),
-        "session-load" => bench_common::run(shared::load(&setting)),
+        "hub-publish" => bench_common::run(shared::publish(&settings)),
+        "hub-barrier" => bench_common::run(shared::barriers(&settings)),
+        "session-load" => bench_common::run(shared::load(&settings)),
         "match" => matching::run(),
         other => bail!("no case `{other}`"),
     }

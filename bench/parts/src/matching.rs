@@ -9,8 +9,8 @@ use mcpcast_uri::{Router, Template, canonical, change_key};
 
 pub fn run() -> Result<()> {
     for (template, uri) in SHAPES {
-        println!("`{template}` among 10: ns\t{}", among(10, template, uri)?);
-        println!("`{template}` among 10,000: ns\t{}", among(10_000, template, uri)?);
+        println!("`{template}` among 10: ns\t{}", time_match_among(10, template, uri)?);
+        println!("`{template}` among 10,000: ns\t{}", time_match_among(10_000, template, uri)?);
     }
 
     let router = Router::new([(Template::parse("x://{a}-{b}-{c}-{d}!")?, ())])?;
@@ -26,12 +26,13 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Cycles through ten URIs spread evenly over `count` templates.
-fn among(count: usize, template: &str, uri: &str) -> Result<f64> {
+/// Returns the nanoseconds for a match among `count` templates, over ten evenly spread URIs.
+fn time_match_among(count: usize, template: &str, uri: &str) -> Result<f64> {
     let numbered = |text: &str, number: usize| text.replace('N', &format!("{number:04}"));
-    let routes = (0..count).map(|n| Template::parse(&numbered(template, n)).map(|t| (t, n)));
+    let routes = (0..count)
+        .map(|number| Template::parse(&numbered(template, number)).map(|parsed| (parsed, number)));
     let router = Router::new(routes.collect::<Result<Vec<_>, _>>()?)?;
-    let uris: Vec<_> = (0..count).step_by(count / 10).map(|n| numbered(uri, n)).collect();
+    let uris: Vec<_> = (0..count).step_by(count / 10).map(|number| numbered(uri, number)).collect();
     for uri in &uris {
         ensure!(matches!(router.find(uri), Ok(Some(_))), "{uri} does not match");
     }
@@ -39,11 +40,13 @@ fn among(count: usize, template: &str, uri: &str) -> Result<f64> {
     Ok(nanoseconds(5_000, || uris.next().map(|uri| router.find(uri))))
 }
 
-/// The time of one run, in the best of 15 series.
+/// Returns the time of one run, taken from the fastest of 15 series.
 fn nanoseconds<T>(runs: u32, mut run: impl FnMut() -> T) -> f64 {
     let series = |_| {
         let start = Instant::now();
-        (0..runs).for_each(|_| drop(black_box(run())));
+        for _ in 0..runs {
+            black_box(run());
+        }
         start.elapsed().as_secs_f64() * 1e9 / f64::from(runs)
     };
     (0..15).map(series).fold(f64::INFINITY, f64::min)

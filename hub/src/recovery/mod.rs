@@ -11,7 +11,7 @@
 //! | A message arrived while the head was being read | [`Recovery::receive_buffered`] |
 //! | A message arrives later | [`Recovery::receive`] |
 //! | Something arrives that cannot be decoded | [`Recovery::receive_unreadable`] |
-//! | For each heartbeat and barrier | [`Recovery::probe`], read the head, [`Recovery::check_head`] |
+//! | A heartbeat or a barrier | [`Recovery::probe`], read the head, [`Recovery::check_head`] |
 //! | A lost connection has been replaced | [`Recovery::reconnected`] |
 //! | After each of these | [`Recovery::take_events`] |
 //!

@@ -1,4 +1,5 @@
-//! A model of a topic and a faulty connection, against which the subscriber must never be silently behind.
+//! A model of a topic and a faulty connection. Whatever happens in it, the subscriber must never
+//! be silently behind.
 
 use proptest::{
     prelude::*,
@@ -165,7 +166,8 @@ proptest! {
         Just(Step::Reconnect(0)),
         Just(Step::Barrier { before: Vec::new(), after: Vec::new() }),
     ]) {
-        let model = Model::run(&[vec![Step::Publish; 5], vec![Step::Rewind(by), noticed_by]].concat());
+        let steps = [vec![Step::Publish; 5], vec![Step::Rewind(by), noticed_by]].concat();
+        let model = Model::run(&steps);
         prop_assert_eq!((model.gaps, model.recovery.regressed_epoch()), (1, Some(0)));
     }
 
@@ -176,13 +178,17 @@ proptest! {
     ) {
         let at = |sequence| Position { epoch: 1, sequence };
         let head = at(kept.len() as u64);
-        let log = (1..).zip(&kept).filter(|(_, kept)| **kept).map(|(sequence, _)| message(at(sequence), 0));
+        let log = (1..=head.sequence)
+            .filter(|sequence| kept[*sequence as usize - 1])
+            .map(|sequence| message(at(sequence), 0));
         let mut recovery = Recovery::new(Start::After(at(after)), head, log.collect());
         let mut consumer = recovery.origin();
         let mut gaps = 0;
         for event in recovery.take_events() {
             match &event {
-                Event::Message(message) => prop_assert_eq!(message.position, Some(consumer.plus(1))),
+                Event::Message(message) => {
+                    prop_assert_eq!(message.position, Some(consumer.plus(1)));
+                }
                 _ => gaps += 1,
             }
             consumer = event.position().unwrap_or(consumer);

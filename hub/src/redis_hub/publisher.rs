@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Limits, Message, Position, Topic};
 
-/// An envelope takes no more messages once it has this size, so that no script blocks Redis for long.
+/// An envelope of this size takes no more messages, so that no script blocks Redis for long.
 const FULL_ENVELOPE_BYTES: usize = 64 << 10;
 
 type Reply = oneshot::Sender<Result<Position, Error>>;

@@ -72,7 +72,7 @@ impl RedisTopic {
         &self.state_key
     }
 
-    /// Publishes an envelope of `count` encoded messages, and returns the position before the first.
+    /// Publishes an envelope of `count` encoded messages. Returns the position before the first.
     pub async fn publish(
         &self,
         connection: &mut Connection,

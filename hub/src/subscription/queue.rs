@@ -53,7 +53,7 @@ impl Queue {
     /// Queues an event. A message that finds the queue full replaces the whole backlog with a gap.
     pub fn push(&mut self, event: Event) {
         self.newest = event.position().unwrap_or(self.newest);
-        // Only a message does so, since a `Gap` in place of `Disconnected` would mean "reconnected".
+        // Only a message does so: a `Gap` in place of `Disconnected` would mean "reconnected".
         if self.is_full() && matches!(event, Event::Message(_)) {
             self.clear();
             self.append(Item::Event(Event::Gap(self.newest)));

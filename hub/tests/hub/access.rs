@@ -12,7 +12,7 @@ async fn refusal(url: &str) -> String {
 
 async fn assert_works(url: &str) {
     let hub = eventually("the hub connects", || RedisHub::connect(url)).await;
-    assert_flowing(&hub, &mut subscribe(&hub, Start::Now).await).await;
+    assert_delivers(&hub, &mut subscribe(&hub, Start::Now).await).await;
 }
 
 #[tokio::test]
@@ -96,7 +96,7 @@ fn tls_refuses_a_key_that_is_missing_or_does_not_match_its_certificate() {
 async fn prefixes_and_databases_do_not_hear_each_other() {
     let redis = Redis::start().await;
     let places = [
-        ("", PLAIN),
+        ("", PLAIN_CHANNEL),
         ("?prefix=shop", "shop:{notifications}"),
         ("/3", "mcpcast:{notifications}@3"),
         ("/3?prefix=shop", "shop:{notifications}@3"),
@@ -112,7 +112,7 @@ async fn prefixes_and_databases_do_not_hear_each_other() {
     }
     for (subscription, (_, channel)) in subscriptions.iter_mut().zip(places) {
         for _ in 0..2 {
-            assert_eq!(message(subscription).await.payload, format!("{channel:?}"));
+            assert_eq!(next_message(subscription).await.payload, format!("{channel:?}"));
         }
         assert_eq!(contract::catch_up(subscription).await, []);
     }

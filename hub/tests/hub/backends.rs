@@ -28,14 +28,15 @@ async fn valkey_keeps_the_contract() {
 
 #[tokio::test]
 async fn sentinel_keeps_the_contract_with_a_login_of_its_own() {
-    let set = Sentinel::start().await;
+    let deployment = Sentinel::start().await;
     let user = "ACL SETUSER watcher on >secret +ping +info +sentinel|master \
         +sentinel|get-master-addr-by-name";
-    for sentinel in set.sentinels() {
+    for sentinel in deployment.sentinels() {
         sentinel.add_documented_user(user).await;
     }
-    let url =
-        |password| format!("{}?sentinel_user=watcher&sentinel_password={password}", set.url());
+    let url = |password| {
+        format!("{}?sentinel_user=watcher&sentinel_password={password}", deployment.url())
+    };
     check(&url("secret")).await;
     assert!(RedisHub::connect(&url("wrong")).await.is_err());
 }
@@ -56,8 +57,8 @@ async fn concurrent_publishes_share_a_log_entry_and_arrive_together() {
     let mut subscription = subscribe(&hub, Start::Now).await;
     let sent = join_all((0..16).map(|number| hub.publish(Topic::notifications(), number))).await;
     assert!(sent.iter().all(Result::is_ok));
-    assert_eq!(redis.command(&["LLEN", LOG]).await, "1");
-    message(&mut subscription).await;
+    assert_eq!(redis.command(&["LLEN", LOG_KEY]).await, "1");
+    next_message(&mut subscription).await;
     assert_eq!(std::iter::from_fn(|| subscription.next().now_or_never()).count(), 15);
 }
 

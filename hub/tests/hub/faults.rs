@@ -11,18 +11,19 @@ async fn a_cut_link_is_reported_and_its_gap_keeps_the_epoch() {
     let redis = Redis::start().await;
     let link = redis.link().await;
     let mut subscription = subscribe(&hub(&link.url()), Start::Now).await;
-    let (start, barrier) = (subscription.position(), subscription.barrier());
+    let start = subscription.position();
+    let barrier = subscription.barrier();
 
     link.cut();
-    assert_eq!(next(&mut subscription).await, Event::Disconnected);
+    assert_eq!(next_event(&mut subscription).await, Event::Disconnected);
     assert!(barrier.wait().now_or_never().unwrap().is_err());
     let publisher = hub(&redis.url());
     publish(&publisher, "missed").await;
     link.restore();
-    assert_eq!(next(&mut subscription).await, Event::Gap(Position { sequence: 1, ..start }));
+    assert_eq!(next_event(&mut subscription).await, Event::Gap(Position { sequence: 1, ..start }));
 
     let sent = publish(&publisher, "heard").await;
-    assert_eq!(message(&mut subscription).await.position, Some(sent));
+    assert_eq!(next_message(&mut subscription).await.position, Some(sent));
     assert_eq!(catch_up(&mut subscription).await, []);
 }
 
@@ -33,9 +34,9 @@ async fn the_heartbeat_finds_a_silent_link() {
     let mut subscription = subscribe(&hub(&link.url()), Start::Now).await;
     link.drop_silently();
     let missed = publish(&hub(&redis.url()), "missed").await;
-    assert_eq!(next(&mut subscription).await, Event::Disconnected);
+    assert_eq!(next_event(&mut subscription).await, Event::Disconnected);
     link.restore();
-    assert_eq!(next(&mut subscription).await, Event::Gap(missed));
+    assert_eq!(next_event(&mut subscription).await, Event::Gap(missed));
 }
 
 #[tokio::test]
@@ -57,7 +58,7 @@ async fn every_call_fails_on_a_silent_link_and_works_again_after_it() {
         assert!(error.is_unavailable(), "{error}");
     }
     link.restore();
-    assert_flowing(&hub, &mut subscription).await;
+    assert_delivers(&hub, &mut subscription).await;
 }
 
 #[tokio::test]
@@ -80,9 +81,12 @@ async fn the_barrier_waits_for_a_plain_publish_on_a_slow_link() {
     let mut subscription = subscribe(&hub(&link.url()), Start::Now).await;
     link.delay(Duration::from_millis(30));
     for number in ["1", "2", "3"] {
-        redis.command(&["PUBLISH", PLAIN, number]).await;
+        redis.command(&["PUBLISH", PLAIN_CHANNEL, number]).await;
         let events = catch_up(&mut subscription).await;
-        assert!(matches!(&events[..], [Event::Message(m)] if m.payload == number), "{events:?}");
+        assert!(
+            matches!(&events[..], [Event::Message(message)] if message.payload == number),
+            "{events:?}"
+        );
     }
 }
 
@@ -91,10 +95,10 @@ async fn a_lost_last_message_is_found_by_the_barrier_and_by_the_heartbeat() {
     let redis = Redis::start().await;
     let mut subscription = subscribe(&hub(&redis.url()), Start::Now).await;
     let start = subscription.position();
-    redis.command(&["HINCRBY", STATE, "sequence", "1"]).await;
+    redis.command(&["HINCRBY", STATE_KEY, "sequence", "1"]).await;
     assert_eq!(catch_up(&mut subscription).await, [Event::Gap(Position { sequence: 1, ..start })]);
-    redis.command(&["HINCRBY", STATE, "sequence", "1"]).await;
-    assert_eq!(next(&mut subscription).await, Event::Gap(Position { sequence: 2, ..start }));
+    redis.command(&["HINCRBY", STATE_KEY, "sequence", "1"]).await;
+    assert_eq!(next_event(&mut subscription).await, Event::Gap(Position { sequence: 2, ..start }));
 }
 
 #[tokio::test]
@@ -104,14 +108,14 @@ async fn a_restart_changes_the_epoch_even_with_its_data() {
     let mut subscription = subscribe(&hub, Start::Now).await;
     let first = publish(&hub, "first").await;
     redis.restart_with_data().await;
-    let second = new_epoch(&mut subscription, first).await;
-    assert_flowing(&hub, &mut subscription).await;
+    let second = wait_for_new_epoch(&mut subscription, first).await;
+    assert_delivers(&hub, &mut subscription).await;
 
     redis.kill();
     assert!(hub.publish(Topic::notifications(), 1).await.unwrap_err().is_unavailable());
     redis.restart().await;
-    new_epoch(&mut subscription, second).await;
-    assert_flowing(&hub, &mut subscription).await;
+    wait_for_new_epoch(&mut subscription, second).await;
+    assert_delivers(&hub, &mut subscription).await;
 }
 
 #[tokio::test]
@@ -122,7 +126,7 @@ async fn a_hub_made_before_redis_starts_works_once_it_has() {
     let refused = hub.subscribe(Topic::notifications(), Start::Now).await.unwrap_err();
     assert!(refused.is_unavailable());
     redis.restart().await;
-    assert_flowing(&hub, &mut subscribe(&hub, Start::Now).await).await;
+    assert_delivers(&hub, &mut subscribe(&hub, Start::Now).await).await;
 }
 
 #[tokio::test]
@@ -145,8 +149,8 @@ async fn flushall_changes_the_epoch() {
     redis.command(&["FLUSHALL"]).await;
     redis.command(&["SCRIPT", "FLUSH"]).await;
     let events = catch_up(&mut subscription).await;
-    assert!(matches!(events[..], [Event::Gap(at)] if at.epoch != before.epoch), "{events:?}");
-    assert_flowing(&hub, &mut subscription).await;
+    assert!(matches!(events[..], [Event::Gap(gap)] if gap.epoch != before.epoch), "{events:?}");
+    assert_delivers(&hub, &mut subscription).await;
 }
 
 #[tokio::test]
@@ -155,8 +159,8 @@ async fn a_counter_that_goes_back_changes_the_epoch() {
     let hub = hub(&redis.url());
     let sent = publish(&hub, "undone").await;
     let mut subscription = subscribe(&hub, Start::Now).await;
-    redis.command(&["HSET", STATE, "sequence", "0"]).await;
-    new_epoch(&mut subscription, sent).await;
+    redis.command(&["HSET", STATE_KEY, "sequence", "0"]).await;
+    wait_for_new_epoch(&mut subscription, sent).await;
 }
 
 #[tokio::test]
@@ -171,7 +175,7 @@ async fn out_of_memory_refuses_publishes_and_keeps_subscribers() {
 
     redis.command(&["CONFIG", "SET", "maxmemory", "0"]).await;
     assert_eq!(publish(&hub, "fits").await.sequence, 1);
-    assert_eq!(message(&mut subscription).await.payload, "\"fits\"");
+    assert_eq!(next_message(&mut subscription).await.payload, "\"fits\"");
 }
 
 #[tokio::test]
@@ -181,5 +185,5 @@ async fn a_demoted_server_takes_no_publishes_and_loses_its_subscribers() {
     let mut subscription = subscribe(&hub, Start::Now).await;
     redis.command(&["REPLICAOF", "127.0.0.1", &other.addr().port().to_string()]).await;
     assert!(hub.publish(Topic::notifications(), 1).await.unwrap_err().is_unavailable());
-    assert_eq!(next(&mut subscription).await, Event::Disconnected);
+    assert_eq!(next_event(&mut subscription).await, Event::Disconnected);
 }

@@ -1,4 +1,4 @@
-//! What other versions and other languages rely on, in literal bytes.
+//! Pins the exact bytes that other releases and other languages rely on.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -56,11 +56,11 @@ async fn a_publish_is_stored_as_documented_and_every_key_expires() {
     let redis = Redis::start().await;
     let hub = hub(&redis.url());
     let epoch = format!("{:016x}", publish(&hub, "hi").await.epoch);
-    let sent = message(&mut subscribe(&hub, Start::Oldest).await).await.published_at.unwrap();
+    let sent = next_message(&mut subscribe(&hub, Start::Oldest).await).await.published_at.unwrap();
     let micros = sent.duration_since(UNIX_EPOCH).unwrap().as_micros();
-    let entry = redis.command(&["LINDEX", LOG, "0"]).await;
+    let entry = redis.command(&["LINDEX", LOG_KEY, "0"]).await;
     assert_eq!(entry, format!("1 {epoch}-1\n4 {micros}\n\"hi\"\n"));
-    let state = redis.command(&["HMGET", STATE, "epoch", "sequence", "process", "bytes"]).await;
+    let state = redis.command(&["HMGET", STATE_KEY, "epoch", "sequence", "process", "bytes"]).await;
     let process = redis.info("run_id").await.unwrap();
     assert_eq!(state, format!("{epoch}\n1\n{process}\n{}", entry.len()));
     assert!(redis.info("db0").await.unwrap().starts_with("keys=2,expires=2,"));
@@ -72,11 +72,11 @@ async fn an_unknown_version_is_a_gap_live_and_in_the_log() {
     let hub = hub(&redis.url());
     let before = publish(&hub, "before").await;
     let mut subscription = subscribe(&hub, Start::Now).await;
-    redis.command(&["PUBLISH", FEED, "3 from the future"]).await;
+    redis.command(&["PUBLISH", ENVELOPE_CHANNEL, "3 from the future"]).await;
     assert_eq!(catch_up(&mut subscription).await, [Event::Gap(before)]);
 
     let after = publish(&hub, "after").await;
-    redis.command(&["LSET", LOG, "-1", "3 from the future"]).await;
+    redis.command(&["LSET", LOG_KEY, "-1", "3 from the future"]).await;
     let mut resumed = subscribe(&hub, Start::After(before)).await;
     assert_eq!(catch_up(&mut resumed).await, [Event::Gap(after)]);
 }
@@ -86,8 +86,8 @@ async fn a_plain_publish_is_delivered_without_a_position() {
     let redis = Redis::start().await;
     let mut subscription = subscribe(&hub(&redis.url()), Start::Now).await;
     let json = r#"{"method":"notifications/resources/updated","params":{"uri":"a://b"}}"#;
-    redis.command(&["PUBLISH", PLAIN, json]).await;
-    let message = message(&mut subscription).await;
+    redis.command(&["PUBLISH", PLAIN_CHANNEL, json]).await;
+    let message = next_message(&mut subscription).await;
     assert_eq!(message.position, None);
     let heard: Notification = serde_json::from_slice(&message.payload).unwrap();
     assert_eq!(heard, Notification::resource_updated("a://b"));

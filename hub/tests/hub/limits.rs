@@ -4,7 +4,7 @@ use mcpcast_testkit::{Redis, eventually};
 
 use crate::support::*;
 
-const SMALL: Limits = Limits { message_bytes: 2000, log_entries: 5, log_bytes: 2500 };
+const SMALL_LIMITS: Limits = Limits { message_bytes: 2000, log_entries: 5, log_bytes: 2500 };
 
 async fn assert_log_is_capped(hub: &impl Hub) {
     let first = publish(hub, "first").await;
@@ -27,9 +27,9 @@ async fn assert_log_is_capped(hub: &impl Hub) {
 
 #[tokio::test]
 async fn the_log_is_capped_in_entries_and_in_bytes() {
-    assert_log_is_capped(&MemoryHub::new().with_limits(SMALL)).await;
+    assert_log_is_capped(&MemoryHub::new().with_limits(SMALL_LIMITS)).await;
     let redis = Redis::start().await;
-    assert_log_is_capped(&hub(&redis.url()).with_limits(SMALL)).await;
+    assert_log_is_capped(&hub(&redis.url()).with_limits(SMALL_LIMITS)).await;
 }
 
 #[tokio::test]
@@ -49,10 +49,11 @@ async fn a_consumer_that_falls_far_behind_gets_a_gap_in_place_of_its_backlog() {
 #[tokio::test]
 async fn a_plain_publish_past_the_limit_is_a_gap() {
     let redis = Redis::start().await;
-    let mut subscription = subscribe(&hub(&redis.url()).with_limits(SMALL), Start::Now).await;
+    let mut subscription =
+        subscribe(&hub(&redis.url()).with_limits(SMALL_LIMITS), Start::Now).await;
     let position = subscription.position();
-    redis.command(&["PUBLISH", PLAIN, &"1".repeat(2001)]).await;
-    assert_eq!(next(&mut subscription).await, Event::Gap(position));
+    redis.command(&["PUBLISH", PLAIN_CHANNEL, &"1".repeat(2001)]).await;
+    assert_eq!(next_event(&mut subscription).await, Event::Gap(position));
 }
 
 #[tokio::test]
@@ -61,7 +62,7 @@ async fn a_subscriber_keeps_an_idle_topic_alive() {
     let hub = hub(&redis.url());
     publish(&hub, "only").await;
     let _subscription = subscribe(&hub, Start::Now).await;
-    for key in [STATE, LOG] {
+    for key in [STATE_KEY, LOG_KEY] {
         redis.command(&["EXPIRE", key, "100"]).await;
         let ttl = || async { redis.command(&["TTL", key]).await.parse::<u32>().unwrap() };
         eventually("the key is renewed", || async { ttl().await > 100 }).await;

@@ -106,7 +106,7 @@ impl Client {
 
     /// Runs `lookup`. If it finds nothing, asks who the primary is now and runs it again.
     ///
-    /// A replaced primary lacks the latest writes, so its word that a key is missing is not enough.
+    /// A replaced primary lacks the latest writes, so it may wrongly report a key as missing.
     pub async fn confirm_missing<T, F>(&self, lookup: impl Fn() -> F) -> Result<Option<T>, Error>
     where
         F: Future<Output = Result<Option<T>, Error>>,

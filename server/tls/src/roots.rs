@@ -46,7 +46,7 @@ fn load_system() -> Result<RootCertStore, Error> {
     // A system's store often has a few certificates that rustls cannot use.
     store.add_parsable_certificates(found.certs);
 
-    // When `SSL_CERT_FILE` is set, the call above reads that file and leaves out the system's roots.
+    // With `SSL_CERT_FILE` set, the call above reads that file and leaves out the system's roots.
     #[cfg(all(unix, not(target_os = "macos")))]
     if std::env::var_os("SSL_CERT_FILE").is_some() && std::env::var_os("SSL_CERT_DIR").is_none() {
         for directory in openssl_probe::candidate_cert_dirs() {

@@ -37,7 +37,7 @@ impl Stores<'_> {
             let id = SessionId::random();
             let session = match number % 3 {
                 0 => Some(Session { subject: Some(String::new()), ..Session::default() }),
-                1 => Some(Session { since: number.to_string(), ..awkward() }),
+                1 => Some(Session { since: number.to_string(), ..sample_session() }),
                 _ => None,
             };
             if let Some(session) = &session {
@@ -75,13 +75,14 @@ impl Stores<'_> {
     }
 
     async fn a_session_ends_when_idle_unless_it_is_renewed(&self) -> Result<(), UpdateError> {
-        let [renewed, idle] = [SessionId::random(), SessionId::random()];
-        self.a.create(renewed, &awkward(), Duration::from_secs(2)).await?;
+        let renewed = SessionId::random();
+        let idle = SessionId::random();
+        self.a.create(renewed, &sample_session(), Duration::from_secs(2)).await?;
         assert!(self.b.load(renewed, Some(Duration::MAX)).await?.is_some());
-        self.a.create(idle, &awkward(), Duration::from_secs(2)).await?;
+        self.a.create(idle, &sample_session(), Duration::from_secs(2)).await?;
         let shortened = self.create().await?;
         self.b.load(shortened, Some(Duration::ZERO)).await?;
-        // Neither a change nor a plain load may keep it alive.
+        // Neither an update nor a plain load may keep the session alive.
         while self.b.load(idle, None).await?.is_some() {
             match self.b.open_stream(idle).await {
                 Ok(_) | Err(UpdateError::SessionGone) => {}
@@ -135,7 +136,7 @@ impl Stores<'_> {
             revision: "new".into(),
             capabilities: "{}".into(),
             log_level: Some("debug".into()),
-            ..awkward()
+            ..sample_session()
         };
         assert_eq!(self.b.load(id, None).await?, Some(changed));
         Ok(())
@@ -161,7 +162,8 @@ impl Stores<'_> {
     }
 
     async fn the_first_secret_wins(&self) -> Result<(), UpdateError> {
-        let [name, other] = [(); 2].map(|()| SessionId::random().to_string());
+        let name = SessionId::random().to_string();
+        let other = SessionId::random().to_string();
         assert_eq!(self.a.secret(&name, [0xff; 32], HOUR).await?, [0xff; 32]);
         assert_eq!(self.b.secret(&name, [2; 32], HOUR).await?, [0xff; 32]);
         assert_eq!(self.b.secret(&other, [3; 32], HOUR).await?, [3; 32]);
@@ -170,7 +172,8 @@ impl Stores<'_> {
 
     async fn create(&self) -> Result<SessionId, Error> {
         let id = SessionId::random();
-        self.a.create(id, &awkward(), HOUR).await.map(|()| id)
+        self.a.create(id, &sample_session(), HOUR).await?;
+        Ok(id)
     }
 
     async fn snapshot(&self, id: SessionId) -> Result<Snapshot, Error> {
@@ -178,7 +181,7 @@ impl Stores<'_> {
     }
 }
 
-fn awkward() -> Session {
+fn sample_session() -> Session {
     Session {
         revision: "2025-11-25".into(),
         subject: Some(AWKWARD.into()),

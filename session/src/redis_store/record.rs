@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Session};
 
-/// `session.lua` knows this too.
+/// The version of the format. `session.lua` must have the same number.
 pub(super) const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]

@@ -42,7 +42,8 @@ async fn cluster_keeps_the_contract() {
 #[tokio::test(start_paused = true)]
 async fn a_full_memory_store_has_room_again_when_a_session_expires() {
     let store = MemorySessionStore::with_capacity(2);
-    let [renewed, _idle] = [create(&store).await, create(&store).await];
+    let renewed = create(&store).await;
+    let _idle = create(&store).await;
     let refused = store.create(SessionId::random(), &Session::default(), HOUR).await;
     assert!(matches!(refused, Err(Error::Full { capacity: 2 })));
 
@@ -69,7 +70,8 @@ async fn concurrent_loads_share_a_script_call() {
 #[tokio::test]
 async fn another_prefix_has_other_sessions_and_secrets() {
     let redis = Redis::start().await;
-    let (ours, theirs) = (store(&redis.url()), store(&format!("{}?prefix=shop", redis.url())));
+    let ours = store(&redis.url());
+    let theirs = store(&format!("{}?prefix=shop", redis.url()));
     assert_eq!(theirs.load(create(&ours).await, None).await.unwrap(), None);
     ours.secret("cursor", [1; 32], HOUR).await.unwrap();
     assert_eq!(theirs.secret("cursor", [2; 32], HOUR).await.unwrap(), [2; 32]);

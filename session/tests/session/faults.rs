@@ -19,7 +19,7 @@ async fn assert_unavailable(store: &impl SessionStore, id: SessionId) {
     assert!(matches!(opened, Err(UpdateError::Store(error)) if error.is_unavailable()));
 }
 
-/// Errors may come first, but never "no such session".
+/// Waits for the store to answer, which it must never do with "no such session".
 async fn assert_survives(store: &impl SessionStore, id: SessionId) {
     assert!(eventually("the store answers", || store.load(id, Some(HOUR))).await.is_some());
 }
@@ -75,17 +75,17 @@ async fn a_demoted_primary_is_an_error() {
 async fn a_replaced_primary_cannot_say_that_a_session_is_gone() {
     let sentinel = Sentinel::start().await;
     let link = Link::to(sentinel.sentinels()[0].addr()).await;
-    let misled = store(&format!("redis+sentinel://{}/main", link.addr()));
-    let old = create(&misled).await;
+    let cut_off = store(&format!("redis+sentinel://{}/main", link.addr()));
+    let old = create(&cut_off).await;
     sentinel.replicate().await;
 
     link.cut();
     sentinel.failover().await;
     let new = create(&store(&sentinel.url())).await;
-    assert_unavailable(&misled, new).await;
+    assert_unavailable(&cut_off, new).await;
     link.restore();
-    assert_survives(&misled, new).await;
-    assert_survives(&misled, old).await;
+    assert_survives(&cut_off, new).await;
+    assert_survives(&cut_off, old).await;
 }
 
 #[tokio::test]

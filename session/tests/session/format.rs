@@ -1,4 +1,4 @@
-//! What nodes of other versions rely on, in literal bytes.
+//! Pins the exact bytes that nodes of other releases rely on.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +24,8 @@ fn session() -> Session {
 #[tokio::test]
 async fn a_session_is_one_hash_as_documented() {
     let redis = Redis::start().await;
-    let (store, id) = (store(&redis.url()), SessionId::random());
+    let store = store(&redis.url());
+    let id = SessionId::random();
     store.create(id, &session(), HOUR).await.unwrap();
     let subscription =
         Subscription { key: "a://b".into(), uri: "A://b".into(), since: "ff-2".into() };
@@ -49,7 +50,8 @@ async fn a_session_is_one_hash_as_documented() {
 #[tokio::test]
 async fn a_stored_record_is_read_even_with_keys_from_a_later_release() {
     let redis = Redis::start().await;
-    let (store, id) = (store(&redis.url()), SessionId::random());
+    let store = store(&redis.url());
+    let id = SessionId::random();
     for record in [RECORD, &RECORD.replace("true}", r#"true,"later":[1]}"#)] {
         redis.command(&["HSET", &key(id), "record", record]).await;
         assert_eq!(store.load(id, None).await.unwrap(), Some(session()));
@@ -59,7 +61,8 @@ async fn a_stored_record_is_read_even_with_keys_from_a_later_release() {
 #[tokio::test]
 async fn an_unknown_version_is_an_error_and_is_left_alone() {
     let redis = Redis::start().await;
-    let (store, id) = (store(&redis.url()), SessionId::random());
+    let store = store(&redis.url());
+    let id = SessionId::random();
     redis.command(&["HSET", &key(id), "record", "2 {}"]).await;
     assert!(matches!(store.load(id, None).await, Err(Error::Version(2))));
     assert!(matches!(store.snapshot(id).await, Err(Error::Version(2))));

@@ -2,12 +2,12 @@ use futures_util::future::join_all;
 
 use crate::{Redis, eventually, free_port};
 
-const RANGES: [[&str; 2]; 3] = [["0", "5460"], ["5461", "10922"], ["10923", "16383"]];
+const SLOT_RANGES: [[&str; 2]; 3] = [["0", "5460"], ["5461", "10922"], ["10923", "16383"]];
 
 /// A Cluster of three primaries, each with a replica.
 #[derive(Debug)]
 pub struct Cluster {
-    /// The primaries at the start, then their replicas.
+    /// The three servers that started as primaries, followed by their replicas in the same order.
     nodes: Vec<Redis>,
 }
 
@@ -21,30 +21,30 @@ pub struct SlotMove<'a> {
 }
 
 impl Cluster {
-    /// Starts all six, and waits until a failover can succeed.
+    /// Starts all six servers, and waits until a failover can succeed.
     pub async fn start() -> Self {
-        let buses = [(); 6].map(|()| free_port().to_string());
-        let start = async |bus: &String| {
+        let bus_ports = [(); 6].map(|()| free_port().to_string());
+        let start = async |bus_port: &String| {
             let config = "cluster-enabled yes\ncluster-node-timeout 2000\n";
-            Redis::launch("redis-server", config, &["--cluster-port", bus]).await
+            Redis::launch("redis-server", config, &["--cluster-port", bus_port]).await
         };
-        let nodes = join_all(buses.iter().map(start)).await;
-        for (index, (node, [first, last])) in nodes.iter().zip(RANGES).enumerate() {
+        let nodes = join_all(bus_ports.iter().map(start)).await;
+        for (index, (node, [first, last])) in nodes.iter().zip(SLOT_RANGES).enumerate() {
             node.command(&["CLUSTER", "SET-CONFIG-EPOCH", &(index + 1).to_string()]).await;
             node.command(&["CLUSTER", "ADDSLOTSRANGE", first, last]).await;
         }
-        for (index, (node, bus)) in nodes.iter().zip(&buses).enumerate() {
+        for (index, (node, bus_port)) in nodes.iter().zip(&bus_ports).enumerate() {
             let port = node.addr().port().to_string();
             for other in &nodes[..index] {
-                other.command(&["CLUSTER", "MEET", "127.0.0.1", &port, bus]).await;
+                other.command(&["CLUSTER", "MEET", "127.0.0.1", &port, bus_port]).await;
             }
         }
         for (primary, replica) in nodes.iter().zip(&nodes[3..]) {
-            let follow = ["CLUSTER", "REPLICATE", &id(primary).await];
+            let follow = ["CLUSTER", "REPLICATE", &node_id(primary).await];
             eventually("a replica knows its primary", || replica.try_command(&follow)).await;
         }
         for replica in &nodes[3..] {
-            eventually("a replica follows", || replica.is_following()).await;
+            eventually("a replica follows", || replica.is_synced_replica()).await;
         }
         for node in &nodes {
             eventually("the Cluster forms", || async {
@@ -56,18 +56,18 @@ impl Cluster {
         Self { nodes }
     }
 
-    /// `redis+cluster://…`, naming three of the nodes.
+    /// Returns a `redis+cluster://` URL that names three of the servers.
     pub fn url(&self) -> String {
         let hosts: Vec<_> = self.nodes[..3].iter().map(|node| node.addr().to_string()).collect();
         format!("redis+cluster://{}", hosts.join(","))
     }
 
-    /// All six servers.
+    /// Returns all six servers.
     pub fn nodes(&self) -> &[Redis] {
         &self.nodes
     }
 
-    /// The primary for `key`, once there is one.
+    /// Returns the primary for `key`, once there is one.
     pub async fn owner(&self, key: &str) -> &Redis {
         eventually("a node owns the key", || async {
             for node in &self.nodes {
@@ -80,7 +80,7 @@ impl Cluster {
         .await
     }
 
-    /// Has the replica for `key` take over without asking its primary, which is returned.
+    /// Makes the replica for `key` take over without asking its primary, and returns that primary.
     pub async fn failover(&self, key: &str) -> &Redis {
         let (old, replica) = self.shard(key).await;
         replica.command(&["CLUSTER", "FAILOVER", "TAKEOVER"]).await;
@@ -99,7 +99,7 @@ impl Cluster {
     /// Waits until the replica for `key` has every write so far.
     pub async fn replicate(&self, key: &str) {
         let (primary, replica) = self.shard(key).await;
-        primary.replicate_to(replica).await;
+        primary.wait_for_replica(replica).await;
     }
 
     /// Moves the slot of `key` to another primary.
@@ -114,9 +114,9 @@ impl Cluster {
         let target = primaries.into_iter().find(|node| node.addr() != source.addr());
         let target = target.expect("another primary");
         let slot = source.command(&["CLUSTER", "KEYSLOT", key]).await;
-        let import = ["CLUSTER", "SETSLOT", &slot, "IMPORTING", &id(source).await];
+        let import = ["CLUSTER", "SETSLOT", &slot, "IMPORTING", &node_id(source).await];
         eventually("the target imports", || target.try_command(&import)).await;
-        let migrate = ["CLUSTER", "SETSLOT", &slot, "MIGRATING", &id(target).await];
+        let migrate = ["CLUSTER", "SETSLOT", &slot, "MIGRATING", &node_id(target).await];
         eventually("the source migrates", || source.try_command(&migrate)).await;
         let port = target.addr().port().to_string();
         loop {
@@ -135,20 +135,20 @@ impl Cluster {
         self.nodes.iter().zip(roles).filter(|(_, primary)| *primary).map(|(node, _)| node).collect()
     }
 
-    /// The primary for `key` and its replica, once that follows it.
+    /// Returns the primary for `key` and its replica, once the replica is in sync.
     async fn shard(&self, key: &str) -> (&Redis, &Redis) {
         let primary = self.owner(key).await;
         let index = self.nodes.iter().position(|node| node.addr() == primary.addr());
         let replica = &self.nodes[(index.expect("one of the nodes") + 3) % 6];
-        eventually("the replica follows", || replica.is_following()).await;
+        eventually("the replica follows", || replica.is_synced_replica()).await;
         (primary, replica)
     }
 }
 
 impl SlotMove<'_> {
-    /// Hands the slot over.
+    /// Assigns the slot to its new owner.
     pub async fn finish(self) {
-        let assign = ["CLUSTER", "SETSLOT", &self.slot, "NODE", &id(self.target).await];
+        let assign = ["CLUSTER", "SETSLOT", &self.slot, "NODE", &node_id(self.target).await];
         self.target.command(&assign).await;
         self.source.command(&assign).await;
         for primary in self.cluster.primaries().await {
@@ -157,6 +157,6 @@ impl SlotMove<'_> {
     }
 }
 
-async fn id(node: &Redis) -> String {
+async fn node_id(node: &Redis) -> String {
     node.command(&["CLUSTER", "MYID"]).await
 }

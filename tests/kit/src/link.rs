@@ -22,8 +22,8 @@ pub struct Link {
 #[derive(Clone, Copy, Debug, Default)]
 struct State {
     mode: Mode,
-    /// Connections made before the latest cut must close.
-    cuts: u64,
+    /// How many times the link has been cut. A connection closes when this changes.
+    cut_count: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -52,43 +52,45 @@ impl Link {
         Self { addr, state, task }
     }
 
-    /// Where it listens.
+    /// Returns the proxy's address.
     pub fn addr(&self) -> SocketAddr {
         self.addr
     }
 
-    /// Its address as a `redis://` URL.
+    /// Returns the proxy's address as a `redis://` URL.
     pub fn url(&self) -> String {
         format!("redis://{}", self.addr)
     }
 
     /// Closes every connection, and each new one, until [`restore`](Self::restore).
     pub fn cut(&self) {
-        self.state.send_modify(|state| *state = State { mode: Mode::Cut, cuts: state.cuts + 1 });
+        self.state.send_modify(|state| {
+            *state = State { mode: Mode::Cut, cut_count: state.cut_count + 1 }
+        });
     }
 
     /// Makes bytes take this long in each direction.
     pub fn delay(&self, delay: Duration) {
-        self.set(Mode::Delayed(delay));
+        self.set_mode(Mode::Delayed(delay));
     }
 
     /// Holds all bytes back until [`restore`](Self::restore), as TCP does across a partition.
     pub fn stall(&self) {
-        self.set(Mode::Stalled);
+        self.set_mode(Mode::Stalled);
     }
 
     /// Drops all bytes and closes nothing. A connection that has lost some stays open and silent
     /// for good, as when a firewall has forgotten it.
     pub fn drop_silently(&self) {
-        self.set(Mode::Dropping);
+        self.set_mode(Mode::Dropping);
     }
 
     /// Ends the fault.
     pub fn restore(&self) {
-        self.set(Mode::Open);
+        self.set_mode(Mode::Open);
     }
 
-    fn set(&self, mode: Mode) {
+    fn set_mode(&self, mode: Mode) {
         self.state.send_modify(|state| state.mode = mode);
     }
 }
@@ -104,26 +106,35 @@ async fn relay(
     target: SocketAddr,
     mut state: watch::Receiver<State>,
 ) -> io::Result<()> {
-    let born = *state.borrow();
-    if born.mode == Mode::Cut {
+    let at_start = *state.borrow();
+    if at_start.mode == Mode::Cut {
         return Ok(());
     }
     let mut server = TcpStream::connect(target).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
-    let up = carry(from_client, to_server, state.clone());
-    let down = carry(from_server, to_client, state.clone());
+    let (from_client, to_client) = client.split();
+    let (from_server, to_server) = server.split();
+    let up = copy_one_way(from_client, to_server, state.clone());
+    let down = copy_one_way(from_server, to_client, state.clone());
     tokio::select! {
         biased;
-        _ = state.wait_for(|state| state.cuts != born.cuts) => Ok(()),
+        _ = state.wait_for(|state| state.cut_count != at_start.cut_count) => Ok(()),
         ended = up => ended,
         ended = down => ended,
     }
 }
 
-/// One direction. Reading and writing are apart, so that a delay does not limit throughput.
-async fn carry(
+/// Bytes that have been read and not yet written.
+struct Chunk {
+    bytes: Vec<u8>,
+    /// When a delayed chunk may be written.
+    due: Option<Instant>,
+}
+
+/// Copies bytes in one direction. It reads and writes concurrently, so that a delay does not limit
+/// throughput.
+async fn copy_one_way(
     mut from: ReadHalf<'_>,
     mut to: WriteHalf<'_>,
     mut state: watch::Receiver<State>,
@@ -131,24 +142,27 @@ async fn carry(
     let (queue, mut chunks) = mpsc::channel(1024);
     let reader_state = state.clone();
     let read = async move {
-        let (mut buffer, mut silent) = (vec![0; 16 << 10], false);
+        let mut buffer = vec![0; 16 << 10];
+        let mut silent = false;
         while let Ok(length @ 1..) = from.read(&mut buffer).await {
             let mode = reader_state.borrow().mode;
             silent |= mode == Mode::Dropping;
-            let due = if let Mode::Delayed(by) = mode { Some(Instant::now() + by) } else { None };
-            if !silent && queue.send((due, buffer[..length].to_vec())).await.is_err() {
+            let due =
+                if let Mode::Delayed(delay) = mode { Some(Instant::now() + delay) } else { None };
+            if !silent && queue.send(Chunk { bytes: buffer[..length].to_vec(), due }).await.is_err()
+            {
                 break;
             }
         }
         Ok(())
     };
     let write = async {
-        while let Some((due, chunk)) = chunks.recv().await {
-            if let Some(due) = due {
+        while let Some(chunk) = chunks.recv().await {
+            if let Some(due) = chunk.due {
                 sleep_until(due).await;
             }
             state.wait_for(|state| state.mode != Mode::Stalled).await.map_err(io::Error::other)?;
-            to.write_all(&chunk).await?;
+            to.write_all(&chunk.bytes).await?;
         }
         // The other side does not learn of a close while nothing gets through.
         let passing = |state: &State| !matches!(state.mode, Mode::Stalled | Mode::Dropping);

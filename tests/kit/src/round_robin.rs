@@ -30,12 +30,12 @@ type Body = Either<Incoming, Full<Bytes>>;
 #[derive(Debug)]
 pub struct RoundRobin {
     addr: SocketAddr,
-    pool: Arc<Pool>,
+    balancer: Arc<Balancer>,
     task: JoinHandle<()>,
 }
 
 #[derive(Debug)]
-struct Pool {
+struct Balancer {
     nodes: Mutex<Vec<SocketAddr>>,
     requests: AtomicUsize,
     client: Client<HttpConnector, Full<Bytes>>,
@@ -48,32 +48,32 @@ impl RoundRobin {
         let addr = listener.local_addr().expect("a bound address");
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
-        let pool = Arc::new(Pool {
+        let balancer = Arc::new(Balancer {
             nodes: Mutex::new(nodes.into_iter().collect()),
             requests: AtomicUsize::new(0),
             client: Client::builder(TokioExecutor::new()).build(connector),
         });
-        Self { addr, task: tokio::spawn(serve(listener, pool.clone())), pool }
+        Self { addr, task: tokio::spawn(serve(listener, balancer.clone())), balancer }
     }
 
-    /// Where it listens.
+    /// Returns the proxy's address.
     pub fn addr(&self) -> SocketAddr {
         self.addr
     }
 
-    /// `http://127.0.0.1:PORT`, with no trailing slash.
+    /// Returns `http://127.0.0.1:PORT`, with no trailing slash.
     pub fn url(&self) -> String {
         format!("http://{}", self.addr)
     }
 
     /// Replaces the nodes. Requests under way go on.
     pub fn set_nodes(&self, nodes: impl IntoIterator<Item = SocketAddr>) {
-        *self.pool.nodes.lock() = nodes.into_iter().collect();
+        *self.balancer.nodes.lock() = nodes.into_iter().collect();
     }
 
-    /// How many requests it has taken.
+    /// Returns how many requests the proxy has received.
     pub fn requests(&self) -> usize {
-        self.pool.requests.load(Ordering::Relaxed)
+        self.balancer.requests.load(Ordering::Relaxed)
     }
 }
 
@@ -83,13 +83,13 @@ impl Drop for RoundRobin {
     }
 }
 
-async fn serve(listener: TcpListener, pool: Arc<Pool>) {
+async fn serve(listener: TcpListener, balancer: Arc<Balancer>) {
     let mut connections = JoinSet::new();
     while let Ok((client, _)) = listener.accept().await {
-        let pool = pool.clone();
+        let balancer = balancer.clone();
         connections.spawn(async move {
             client.set_nodelay(true)?;
-            let service = service_fn(move |request| pool.clone().forward(request));
+            let service = service_fn(move |request| balancer.clone().forward(request));
             let server = auto::Builder::new(TokioExecutor::new());
             server.serve_connection(TokioIo::new(client), service).await
         });
@@ -97,11 +97,11 @@ async fn serve(listener: TcpListener, pool: Arc<Pool>) {
     }
 }
 
-impl Pool {
+impl Balancer {
     async fn forward(self: Arc<Self>, request: Request<Incoming>) -> hyper::Result<Response<Body>> {
         let (mut head, body) = request.into_parts();
         let body = Full::new(body.collect().await?.to_bytes());
-        // HTTP/2 has the host in the URI instead.
+        // HTTP/2 has the host in the URI, but HTTP/1.1 needs it in a header.
         if let Some(host) = head.uri.authority().and_then(|host| host.as_str().parse().ok()) {
             head.headers.entry(header::HOST).or_insert(host);
         }

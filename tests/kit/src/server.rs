@@ -23,12 +23,12 @@ pub struct Redis {
 }
 
 impl Redis {
-    /// Starts one on a free port, with no persistence.
+    /// Starts a server on a free port, with no persistence.
     pub async fn start() -> Self {
         Self::start_with(&[]).await
     }
 
-    /// Starts one with more arguments, such as `["--requirepass", "secret"]`.
+    /// Starts a server with more arguments, such as `["--requirepass", "secret"]`.
     pub async fn start_with(arguments: &[&str]) -> Self {
         Self::launch("redis-server", "", arguments).await
     }
@@ -53,50 +53,51 @@ impl Redis {
         redis
     }
 
-    /// `redis://127.0.0.1:PORT`, with no password.
+    /// Returns `redis://127.0.0.1:PORT`, with no password.
     pub fn url(&self) -> String {
         format!("redis://{}", self.addr())
     }
 
-    /// Where it listens, before and after a restart.
+    /// Returns the server's address, which stays the same after a restart.
     pub fn addr(&self) -> SocketAddr {
         ([127, 0, 0, 1], self.port).into()
     }
 
-    /// The id of the running process.
+    /// Returns the id of the process, if it is running.
     pub fn pid(&self) -> Option<u32> {
         self.child.lock().as_ref().map(Child::id)
     }
 
-    /// A new fault proxy in front of it.
+    /// Starts a fault proxy in front of the server.
     pub async fn link(&self) -> Link {
         Link::to(self.addr()).await
     }
 
-    /// Kills it with `SIGKILL`. Its data is lost, except what [`stop`](Self::stop) saved.
+    /// Kills the server with `SIGKILL`. Its data is lost, except what [`stop`](Self::stop) saved.
     pub fn kill(&self) {
         if let Some(mut child) = self.child.lock().take() {
-            // Both fail only if it has already gone.
+            // These calls fail only if the process has already exited.
             let _ = child.kill();
             let _ = child.wait();
         }
     }
 
-    /// Saves its data, then kills it.
+    /// Saves the server's data, and then kills it.
     pub async fn stop(&self) {
         self.command(&["SAVE"]).await;
         self.kill();
     }
 
-    /// Starts it again on the same port, empty. If it is running, it is killed first.
+    /// Starts the server again on the same port, empty. A running server is killed first.
     pub async fn restart(&self) {
         self.kill();
-        // There is none unless it saved.
+        // There is no such file unless the server has saved.
         let _ = fs::remove_file(self.folder.path().join("dump.rdb"));
         self.spawn().await;
     }
 
-    /// Starts it again with what it last saved. If it is running, it is [stopped](Self::stop) first.
+    /// Starts the server again with what it last saved. A running server is
+    /// [stopped](Self::stop) first.
     pub async fn restart_with_data(&self) {
         if self.pid().is_some() {
             self.stop().await;
@@ -111,7 +112,7 @@ impl Redis {
 
     /// Like [`command`](Self::command), but a failure is an error rather than a panic.
     pub async fn try_command(&self, words: &[&str]) -> RedisResult<String> {
-        self.query(Cmd::new().arg(words)).await.map(|reply| text(&reply))
+        self.query(Cmd::new().arg(words)).await.map(|reply| reply_to_text(&reply))
     }
 
     /// Runs a command with typed arguments and reply.
@@ -119,13 +120,13 @@ impl Redis {
         command.query_async(&mut self.connection().await?).await
     }
 
-    /// One field of `INFO`, such as `connected_clients`, which counts the asking connection too.
+    /// Returns one field of `INFO`. Note that `connected_clients` counts the asking connection too.
     pub async fn info(&self, field: &str) -> Option<String> {
         let info: redis::InfoDict = self.query(redis::cmd("INFO").arg("everything")).await.ok()?;
         info.get(field)
     }
 
-    /// A new connection, logged in with the `--requirepass` argument if there was one.
+    /// Opens a connection, logged in with the `--requirepass` argument if there was one.
     pub async fn connection(&self) -> RedisResult<MultiplexedConnection> {
         let password = self.arguments.iter().skip_while(|word| *word != "--requirepass").nth(1);
         let config = AsyncConnectionConfig::new()
@@ -146,18 +147,18 @@ impl Redis {
         self.command(&words).await;
     }
 
-    /// Whether it is running, and as a primary.
+    /// Returns whether the server is running as a primary.
     pub(crate) async fn is_primary(&self) -> bool {
         self.info("role").await.is_some_and(|role| role == "master")
     }
 
-    /// Whether it is a replica that has finished copying its primary.
-    pub(crate) async fn is_following(&self) -> bool {
+    /// Returns whether the server is a replica that has finished copying its primary.
+    pub(crate) async fn is_synced_replica(&self) -> bool {
         self.info("master_link_status").await.is_some_and(|status| status == "up")
     }
 
     /// Waits until `replica` has every write so far.
-    pub(crate) async fn replicate_to(&self, replica: &Self) {
+    pub(crate) async fn wait_for_replica(&self, replica: &Self) {
         let offset =
             async |server: &Self| server.info("master_repl_offset").await?.parse::<u64>().ok();
         let written = offset(self).await;
@@ -199,10 +200,10 @@ impl Drop for Redis {
     }
 }
 
-fn text(reply: &Value) -> String {
+fn reply_to_text(reply: &Value) -> String {
     match reply {
         Value::Nil => String::new(),
-        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join("\n"),
+        Value::Array(items) => items.iter().map(reply_to_text).collect::<Vec<_>>().join("\n"),
         Value::BulkString(bytes) => String::from_utf8_lossy(bytes).into(),
         other => String::from_redis_value_ref(other).unwrap_or_else(|_| format!("{other:?}")),
     }

@@ -6,7 +6,9 @@ use crate::{Redis, free_port};
 
 /// A private CA, and a certificate from it for `127.0.0.1` and `localhost`, made by `openssl`.
 #[derive(Debug)]
-pub struct Certificates(TempDir);
+pub struct Certificates {
+    folder: TempDir,
+}
 
 impl Certificates {
     /// Makes `ca.pem`, `cert.pem` and `key.pem`. The certificate suits a server and a client.
@@ -25,12 +27,12 @@ impl Certificates {
                 .expect("install openssl");
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         }
-        Self(folder)
+        Self { folder }
     }
 
-    /// The full path of one of the files.
+    /// Returns the full path of one of the files.
     pub fn path(&self, file: &str) -> String {
-        self.0.path().join(file).display().to_string()
+        self.folder.path().join(file).display().to_string()
     }
 
     /// Starts a Redis that also listens with TLS, and returns it with that `rediss://` URL.

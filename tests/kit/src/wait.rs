@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-/// How long a test waits for anything. Generous, because the machine may be busy.
+/// How long a test waits for anything. It is generous, because the machine may be busy.
 pub const DEADLINE: Duration = Duration::from_secs(60);
 
 /// The result of one try of [`eventually`]: a `bool`, an `Option` or a `Result`.
@@ -8,22 +8,22 @@ pub trait Condition {
     /// What a success holds.
     type Output;
 
-    /// The value, or why there is none yet.
-    fn met(self) -> Result<Self::Output, String>;
+    /// Returns the value, or the reason why there is none yet.
+    fn into_result(self) -> Result<Self::Output, String>;
 }
 
 impl Condition for bool {
     type Output = ();
 
-    fn met(self) -> Result<(), String> {
-        self.then_some(()).ok_or_else(|| "false".into())
+    fn into_result(self) -> Result<(), String> {
+        if self { Ok(()) } else { Err("false".into()) }
     }
 }
 
 impl<T> Condition for Option<T> {
     type Output = T;
 
-    fn met(self) -> Result<T, String> {
+    fn into_result(self) -> Result<T, String> {
         self.ok_or_else(|| "None".into())
     }
 }
@@ -31,7 +31,7 @@ impl<T> Condition for Option<T> {
 impl<T, E: std::fmt::Debug> Condition for Result<T, E> {
     type Output = T;
 
-    fn met(self) -> Result<T, String> {
+    fn into_result(self) -> Result<T, String> {
         self.map_err(|error| format!("{error:?}"))
     }
 }
@@ -44,7 +44,7 @@ pub async fn eventually<C: Condition, F: Future<Output = C>>(
     let mut last = String::from("no answer");
     let tries = tokio::time::timeout(DEADLINE, async {
         loop {
-            match attempt().await.met() {
+            match attempt().await.into_result() {
                 Ok(value) => return value,
                 Err(reason) => last = reason,
             }

@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
--- Returns each key's record, or nil. ARGV has each one's new idle time, or 0 to leave it.
+-- Returns each key's record, or nil. ARGV has each session's new idle time in milliseconds, or 0
+-- to leave the time as it is.
 local records = {}
 for index, key in ipairs(KEYS) do
   records[index] = redis.call('HGET', key, 'record')

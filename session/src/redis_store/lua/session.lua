@@ -1,7 +1,9 @@
 -- Runs the action named by ARGV[1] on a session. Returns nil if there is no such session, and
 -- otherwise its format version and the action's result.
 local session = KEYS[1]
-local DONE, CONFLICT, LIMIT_REACHED = 0, -1, -2
+local DONE = 0
+local CONFLICT = -1
+local LIMIT_REACHED = -2
 local actions = {}
 
 local record = redis.call('HGET', session, 'record')
@@ -17,14 +19,18 @@ local function get(field)
   return redis.call('HGET', session, field)
 end
 
--- Counts one more of something, unless that would pass the limit.
-local function admit(counter, limit)
-  return tonumber(get(counter) or 0) < tonumber(limit) and redis.call('HINCRBY', session, counter, 1)
+-- Adds one to a counter and returns true, unless the counter has reached its limit.
+local function try_increment(counter, limit)
+  if tonumber(get(counter) or 0) >= tonumber(limit) then
+    return false
+  end
+  redis.call('HINCRBY', session, counter, 1)
+  return true
 end
 
 function actions.subscribe(key, uri, since, limit)
   if not get('uri:' .. key) then
-    if not admit('subscriptions', limit) then
+    if not try_increment('subscriptions', limit) then
       return LIMIT_REACHED
     end
     redis.call('HSET', session, 'since:' .. key, since)
@@ -42,7 +48,8 @@ end
 
 -- Sets fields of the record, given as names and values in turn.
 function actions.set_fields(...)
-  local fields, changes = cjson.decode(string.sub(record, 3)), {...}
+  local changes = {...}
+  local fields = cjson.decode(string.sub(record, 3))
   for index = 1, #changes, 2 do
     fields[changes[index]] = changes[index + 1]
   end
@@ -54,14 +61,14 @@ function actions.open_stream()
   return redis.call('HINCRBY', session, 'stream', 1)
 end
 
--- An optional value comes as a flag and the bytes.
-function actions.swap_value(name, expects, expected, sets, value, limit)
+-- Each optional value is passed as a flag and its bytes.
+function actions.swap_value(name, has_expected, expected, has_value, value, limit)
   local field = 'value:' .. name
   local current = get(field)
-  if current ~= (expects == '1' and expected) then
+  if current ~= (has_expected == '1' and expected) then
     return CONFLICT
-  elseif sets == '1' then
-    if not current and not admit('values', limit) then
+  elseif has_value == '1' then
+    if not current and not try_increment('values', limit) then
       return LIMIT_REACHED
     end
     redis.call('HSET', session, field, value)
@@ -77,7 +84,8 @@ function actions.value(name)
 end
 
 function actions.snapshot()
-  local subscriptions, names = {}, {}
+  local subscriptions = {}
+  local names = {}
   for _, field in ipairs(redis.call('HKEYS', session)) do
     local kind, name = string.match(field, '^(%l+):(.*)')
     if kind == 'uri' then
