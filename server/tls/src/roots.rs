@@ -60,3 +60,42 @@ fn load_system() -> Result<RootCertStore, Error> {
     }
     Ok(store)
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::{env, process::Command};
+
+    use mcpcast_testkit::Certificates;
+
+    use super::*;
+
+    /// Returns how many system roots a new process trusts with these `SSL_CERT_*` variables.
+    fn count_roots(variables: &[(&str, &str)]) -> usize {
+        let output = Command::new(env::current_exe().unwrap())
+            .args(["print_root_count", "--ignored", "--nocapture"])
+            .env_remove("SSL_CERT_FILE")
+            .env_remove("SSL_CERT_DIR")
+            .envs(variables.iter().copied())
+            .output()
+            .unwrap();
+        str::from_utf8(&output.stderr).unwrap().trim().parse().unwrap()
+    }
+
+    #[test]
+    #[ignore = "`count_roots` runs it in a process with an environment of its own"]
+    fn print_root_count() {
+        let mut roots = Roots::System.load().map_or(Vec::new(), |store| store.roots);
+        roots.sort_by_key(|root| (root.subject.to_vec(), root.subject_public_key_info.to_vec()));
+        roots.dedup();
+        eprintln!("{}", roots.len());
+    }
+
+    #[test]
+    fn ssl_cert_file_adds_to_the_system_roots_unless_ssl_cert_dir_replaces_them() {
+        let certificates = Certificates::generate();
+        let ca = certificates.path("ca.pem");
+        let no_directory = certificates.path("none");
+        assert_eq!(count_roots(&[("SSL_CERT_FILE", &ca)]), count_roots(&[]) + 1);
+        assert_eq!(count_roots(&[("SSL_CERT_FILE", &ca), ("SSL_CERT_DIR", &no_directory)]), 1);
+    }
+}
