@@ -73,7 +73,7 @@ pub use protocol::{LogLevel, Revision, UnknownRevision};
 pub use resource::{CacheScope, IntoContents, Listing, Page, Resource};
 pub use server::{BuildError, Builder, Server};
 pub use tool::{IntoToolResult, Tool};
-pub use transport::Serve;
+pub use transport::{Serve, shutdown_signal};
 pub use {mcpcast_hub as hub, mcpcast_session as session, mcpcast_uri as uri};
 
 /// What the attribute macros expand to. It is no part of the API.

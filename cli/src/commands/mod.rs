@@ -4,7 +4,7 @@ mod node;
 mod publish;
 mod remote;
 mod serve;
-mod signals;
+mod shutdown;
 
 use anyhow::Result;
 use clap::CommandFactory;

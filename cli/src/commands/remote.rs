@@ -9,7 +9,7 @@ use mcpcast::client::{Change, ClientError, Event, Interest, Listener};
 use mcpcast::{Client, Contents};
 use serde_json::json;
 
-use super::signals::Signals;
+use super::shutdown;
 use crate::args::{Changes, Remote, from_env};
 use crate::config::Secret;
 use crate::exit::Code;
@@ -63,7 +63,7 @@ pub async fn watch(server: Remote, changes: Changes, json: bool) -> Result<()> {
         interest = interest.resource_list();
     }
     let mut listener = connect(server).map_err(coded)?.listen(interest).await.map_err(coded)?;
-    let mut stop = pin!(Signals::catch()?.stop());
+    let mut stop = pin!(shutdown::signal()?);
     let outcome = tokio::select! {
         outcome = follow(&mut listener, &changes, json) => outcome,
         () = &mut stop => Ok(()),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use mcpcast::{Resource, Server};
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::signals::Signals;
+use super::shutdown;
 use crate::args::Serve;
 use crate::config::{Config, DEFAULT_FILE, FolderConfig, Input, Secret};
 use crate::exit::Code;
@@ -36,7 +36,7 @@ pub async fn run(args: Serve, json: bool) -> Result<()> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "cannot raise the limit on open files, of which a stream needs one");
     }
-    let signals = Signals::catch()?;
+    let stop = shutdown::signal()?;
     let listener = (!config.stdio).then(|| bind("listen", config.listen)).transpose()?;
     let scrapes =
         config.metrics_listen.map(|address| bind("metrics_listen", address)).transpose()?;
@@ -57,12 +57,12 @@ pub async fn run(args: Serve, json: bool) -> Result<()> {
     let outcome = match listener {
         Some(listener) => {
             greet(&config, listener.local_addr()?, sources.files);
-            server.serve(listener).with_shutdown(signals.stop()).await;
+            server.serve(listener).with_shutdown(stop).await;
             Ok(())
         }
         None => tokio::select! {
             outcome = server.serve_stdio() => outcome.context("cannot serve on standard input and output"),
-            () = signals.stop() => Ok(()),
+            () = stop => Ok(()),
         },
     };
     telemetry.finish().await;

@@ -26,6 +26,7 @@ use tower::ServiceExt;
 
 use super::http::{self, Endpoint};
 use super::pulse::{Monitor, Pulse};
+use super::signal::wait_for_shutdown_signal;
 use super::socket::Socket;
 use super::stall::{Watchdog, Watched};
 use crate::Server;
@@ -82,7 +83,7 @@ impl Serve {
             }
         };
         let drain = async {
-            shutdown.unwrap_or_else(|| stop_signal().boxed()).await;
+            shutdown.unwrap_or_else(|| wait_for_shutdown_signal().boxed()).await;
             tracing::info!("draining");
             let deadline = Instant::now() + node.limits.drain;
             node.leave_service().await;
@@ -188,14 +189,4 @@ fn http_settings(node: &Node) -> auto::Builder<Watchdog> {
         .keep_alive_interval(limits.stalled_peer)
         .keep_alive_timeout(limits.stalled_peer);
     http
-}
-
-async fn stop_signal() {
-    #[cfg(unix)]
-    if let Ok(mut terminate) =
-        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-    {
-        return tokio::select! { _ = terminate.recv() => {}, _ = tokio::signal::ctrl_c() => {} };
-    }
-    _ = tokio::signal::ctrl_c().await;
 }
