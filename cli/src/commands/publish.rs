@@ -3,7 +3,7 @@
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use mcpcast::hub::{Audience, Hub, Notification, Redis, RedisHub, Topic};
-use mcpcast::uri::Template;
+use mcpcast::uri::has_scheme;
 use opentelemetry::trace::{FutureExt, SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, global};
 use reqwest::header::HeaderMap;
@@ -19,6 +19,7 @@ use crate::telemetry::{self, Telemetry};
 
 /// Publishes under a span of its own. Success means that the hub has every change.
 pub async fn run(args: Publish, json: bool) -> Result<()> {
+    // A file path given by mistake would be published without error, and reach nobody.
     if let Some(uri) = args.changes.uris.iter().find(|uri| !has_scheme(uri)) {
         return Err(Code::Usage.because(format!("`{uri}` is not a URI, such as file:///a.md")));
     }
@@ -85,11 +86,6 @@ async fn to_redis(args: &Publish, url: &str) -> Result<(), mcpcast::hub::Error> 
     let publish =
         |change: Notification| hub.publish(Topic::notifications(), change.to(audience.clone()));
     try_join_all(changes.map(publish)).await.map(drop)
-}
-
-/// A path given by mistake would be published happily, and reach nobody.
-fn has_scheme(uri: &str) -> bool {
-    uri.find(':').is_some_and(|colon| Template::parse(&uri[..=colon]).is_ok())
 }
 
 /// The trace of the script that runs this command, by the convention of `TRACEPARENT`.

@@ -62,6 +62,11 @@ impl Gap {
         bytes.iter().position(|&byte| self.stops_at(byte)).unwrap_or(bytes.len())
     }
 
+    /// Whether it can match the whole of `text`.
+    pub fn matches(self, text: &str) -> bool {
+        text.len() >= self.shortest() && self.longest(text.as_bytes()) == text.len()
+    }
+
     /// How many delimiters it runs through; the fewer, the more specific.
     pub fn breadth(self) -> u32 {
         self.stops.count_zeros()

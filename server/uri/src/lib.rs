@@ -37,6 +37,7 @@ mod expand;
 mod form;
 mod gap;
 mod parse;
+mod prefix;
 mod router;
 mod spelling;
 mod template;
@@ -45,6 +46,6 @@ mod variables;
 
 pub use error::{Conflict, InvalidUri, TemplateError};
 pub use router::Router;
-pub use spelling::{canonical, change_key};
+pub use spelling::{canonical, change_key, has_scheme};
 pub use template::Template;
 pub use variables::{Value, Variables};

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 
 use crate::error::Flaw;
-use crate::spelling::{canonical, canonical_escapes, has_stray_percent, scheme};
+use crate::spelling::{canonical, canonical_escapes, has_scheme, has_stray_percent};
 use crate::template::{Component, Expression, Operator, Part, Variable};
 
 pub(crate) fn parts(text: &str) -> Result<Vec<Part>, Flaw> {
-    scheme(text).ok_or(Flaw::NoScheme)?;
+    if !has_scheme(text) {
+        return Err(Flaw::NoScheme);
+    }
     let mut parts = Vec::new();
     let mut rest = text;
     while !rest.is_empty() {

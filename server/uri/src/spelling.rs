@@ -73,6 +73,21 @@ pub fn change_key(uri: &str) -> Cow<'_, str> {
     if key == uri { uri } else { lower_scheme(key.into()) }
 }
 
+/// Whether `text` begins with a scheme and a colon, as every URI does and a file path does not.
+///
+/// As in RFC 3986, a scheme is a letter followed by any number of letters, digits and `+-.`. What
+/// follows the colon is not checked.
+///
+/// ```
+/// use mcpcast_uri::has_scheme;
+///
+/// assert!(has_scheme("orders://42") && has_scheme("urn:isbn:1"));
+/// assert!(!has_scheme("docs/a.md") && !has_scheme("logs/12:30.txt"));
+/// ```
+pub fn has_scheme(text: &str) -> bool {
+    scheme(text).is_some()
+}
+
 /// [`canonical`] for a piece of a URI. The result is ASCII.
 pub(crate) fn canonical_escapes(text: &str) -> Cow<'_, str> {
     respell(text, is_unreserved)
@@ -127,7 +142,7 @@ fn lower_scheme(mut uri: Cow<'_, str>) -> Cow<'_, str> {
 }
 
 /// The scheme that `uri` begins with, without its colon.
-pub(crate) fn scheme(uri: &str) -> Option<&str> {
+fn scheme(uri: &str) -> Option<&str> {
     let bytes = uri.as_bytes();
     let in_scheme = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
     let length = bytes.iter().position(|byte| !in_scheme(byte))?;

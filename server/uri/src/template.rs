@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::form::{self, Form};
-use crate::{TemplateError, Variables, expand, parse};
+use crate::{TemplateError, Variables, change_key, expand, parse, prefix};
 
 /// An RFC 6570 URI template, or a fixed URI. The [crate's page](crate) says what it matches.
 #[derive(Clone)]
@@ -50,6 +50,29 @@ impl Template {
     /// present in `{?a}{&b}` gets the `?`.
     pub fn expand(&self, variables: &Variables) -> String {
         expand::uri(&self.parts, variables)
+    }
+
+    /// The longest text that the [`change_key`] of every matching URI starts with.
+    ///
+    /// For a fixed URI that is its whole key. The result is already spelled as a key, so compare
+    /// it with keys as it is.
+    ///
+    /// ```
+    /// use mcpcast_uri::Template;
+    ///
+    /// assert_eq!(Template::parse("orders://eu/{id}")?.literal_prefix(), "orders://eu/");
+    /// // An optional part may be absent.
+    /// assert_eq!(Template::parse("orders://eu{/id}")?.literal_prefix(), "orders://eu");
+    /// // A key sorts the query, so another parameter may come before `v`.
+    /// assert_eq!(Template::parse("orders://eu?v=2{&page}")?.literal_prefix(), "orders://eu?");
+    /// # Ok::<(), mcpcast_uri::TemplateError>(())
+    /// ```
+    pub fn literal_prefix(&self) -> String {
+        if self.is_fixed() {
+            change_key(&self.expand(&Variables::default())).into_owned()
+        } else {
+            prefix::of_change_keys(&self.forms)
+        }
     }
 }
 

@@ -61,7 +61,7 @@ async fn publish(node: &Node, head: &Parts, body: Body) -> Result<usize, Failure
             limit,
         ));
     }
-    if let Some(uri) = uris.iter().find(|uri| !uri.contains(':')) {
+    if let Some(uri) = uris.iter().find(|uri| !mcpcast_uri::has_scheme(uri)) {
         return Err(
             Fault::InvalidRequest.because(format!("{uri:.200?} is not a URI: it has no scheme"))
         );

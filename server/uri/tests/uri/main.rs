@@ -2,11 +2,23 @@
 
 mod matching;
 mod parsing;
+mod prefixes;
 mod properties;
 mod routing;
 mod spelling;
 
 use mcpcast_uri::{Router, Template, Value, Variables};
+use proptest::test_runner::{Config, RngSeed};
+
+/// Makes a property test take the same cases on every run.
+fn seeded() -> Config {
+    Config {
+        cases: 1500,
+        rng_seed: RngSeed::Fixed(6570),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
 
 /// A router whose routes are the texts of their templates.
 fn router<S: AsRef<str>>(templates: impl IntoIterator<Item = S>) -> Router<String> {

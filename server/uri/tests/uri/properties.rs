@@ -5,9 +5,8 @@ use mcpcast_uri::{Router, Template, Value, Variables, canonical, change_key};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 
-use crate::{matched, router};
+use crate::{matched, router, seeded};
 
 const AWKWARD_TEXT: &str = "[ab2F %/?#&=;,+@:é日~]{1,6}";
 const AWKWARD_URI: &str =
@@ -84,12 +83,7 @@ fn naive_match(miniature: &str, at: usize, uri: &str) -> Option<Vec<(String, Val
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1500,
-        rng_seed: RngSeed::Fixed(6570),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn an_expansion_matches_back((template, variables) in template_with_values()) {

@@ -1,6 +1,17 @@
 use std::borrow::Cow;
 
-use mcpcast_uri::{canonical, change_key};
+use mcpcast_uri::{canonical, change_key, has_scheme};
+
+#[test]
+fn a_scheme_is_a_letter_and_then_letters_digits_and_three_signs_up_to_a_colon() {
+    for uri in ["a:", "orders://42", "Git+SSH://key", "x-1.2:{b}"] {
+        assert!(has_scheme(uri), "{uri}");
+    }
+    for text in ["", ":", "://a", "a.md", "/a:b", "a/b:c", "1a://b", "a_b://c", " a://b", "é://a"]
+    {
+        assert!(!has_scheme(text), "{text}");
+    }
+}
 
 #[test]
 fn equivalent_spellings_have_one_canonical_form() {
