@@ -1,12 +1,13 @@
-//! From the text that a gap matched to decoded variables.
+//! Decodes the text that a wildcard matched into variables.
 
 use percent_encoding::percent_decode_str;
 
-use crate::error::Problem;
-use crate::spelling::has_stray_percent;
+use crate::error::InvalidUriKind;
+use crate::normalize::has_stray_percent;
 use crate::template::{Operator, Variable};
 use crate::{InvalidUri, Value, Variables};
 
+/// How to read the text that one wildcard matched.
 #[derive(Clone, Debug)]
 pub(crate) enum Capture {
     /// The text is one variable's value.
@@ -16,6 +17,7 @@ pub(crate) enum Capture {
 }
 
 impl Capture {
+    /// Decodes `text` and adds the variables that it holds to `into`.
     pub fn read(&self, text: &str, into: &mut Variables) -> Result<(), InvalidUri> {
         match self {
             Capture::Value(variable, _) if !variable.exploded => {
@@ -27,14 +29,22 @@ impl Capture {
                 let separator = if is_path { "/" } else { operator.separator() };
                 store(variable, split(text, separator), separator, into)
             }
-            Capture::Parameters(variables, operator) => variables.iter().try_for_each(|variable| {
-                let values = split(text, operator.separator())
-                    .filter_map(|parameter| parameter.strip_prefix(&*variable.name))
-                    .filter_map(|rest| rest.strip_prefix('=').or(rest.is_empty().then_some("")));
-                store(variable, values, ",", into)
-            }),
+            Capture::Parameters(variables, operator) => {
+                for variable in variables {
+                    let values = split(text, operator.separator())
+                        .filter_map(|parameter| value_if_named(parameter, &variable.name));
+                    store(variable, values, ",", into)?;
+                }
+                Ok(())
+            }
         }
     }
+}
+
+/// Returns the value of `parameter` if it is `name=value`, or an empty one if it is just `name`.
+fn value_if_named<'a>(parameter: &'a str, name: &str) -> Option<&'a str> {
+    let rest = parameter.strip_prefix(name)?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('=') }
 }
 
 /// Splits at a separator of one character, without the set-up cost of a substring search.
@@ -43,13 +53,14 @@ fn split<'a>(text: &'a str, separator: &str) -> impl Iterator<Item = &'a str> {
     text.split(move |character| Some(character) == separator)
 }
 
+/// Decodes `items` and adds them to `into` as the value of `variable`, unless there are none.
 fn store<'a>(
     variable: &Variable,
     items: impl Iterator<Item = &'a str>,
     separator: &'static str,
     into: &mut Variables,
 ) -> Result<(), InvalidUri> {
-    let invalid = |problem| InvalidUri { variable: variable.name.to_string(), problem };
+    let invalid = |kind| InvalidUri { variable: variable.name.to_string(), kind };
     let mut items = items.map(|item| decode(item).map_err(invalid));
     let Some(first) = items.next() else { return Ok(()) };
     let value = if variable.exploded {
@@ -57,18 +68,21 @@ fn store<'a>(
     } else if items.next().is_none() {
         Value::One(first?)
     } else {
-        return Err(invalid(Problem::Repeated));
+        return Err(invalid(InvalidUriKind::Repeated));
     };
     into.push(variable.name.clone(), value, separator);
     Ok(())
 }
 
-fn decode(text: &str) -> Result<String, Problem> {
+fn decode(text: &str) -> Result<String, InvalidUriKind> {
     if !text.bytes().any(|byte| byte == b'%') {
         Ok(text.into())
     } else if has_stray_percent(text) {
-        Err(Problem::StrayPercent)
+        Err(InvalidUriKind::StrayPercent)
     } else {
-        percent_decode_str(text).decode_utf8().map(String::from).map_err(|_| Problem::NotUtf8)
+        percent_decode_str(text)
+            .decode_utf8()
+            .map(String::from)
+            .map_err(|_| InvalidUriKind::NotUtf8)
     }
 }

@@ -1,17 +1,17 @@
-//! What can be wrong with a template, a set of templates, or a URI.
+//! The errors for a template, a set of templates, or a URI.
 
 use thiserror::Error;
 
 /// Text that is not a usable URI template.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
-#[error("invalid URI template `{template}`: {flaw}")]
+#[error("invalid URI template `{template}`: {kind}")]
 pub struct TemplateError {
     pub(crate) template: String,
-    pub(crate) flaw: Flaw,
+    pub(crate) kind: TemplateErrorKind,
 }
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
-pub(crate) enum Flaw {
+pub(crate) enum TemplateErrorKind {
     #[error("it has no scheme; begin it with one, such as `app://`")]
     NoScheme,
     #[error("a `{{` is never closed")]
@@ -19,7 +19,7 @@ pub(crate) enum Flaw {
     #[error("a `}}` was never opened")]
     Unopened,
     #[error("it holds a control character")]
-    Control,
+    ControlCharacter,
     #[error("a `%` does not begin an escape; write a percent sign as `%25`")]
     StrayPercent,
     #[error("an expression has no variable name")]
@@ -32,7 +32,7 @@ pub(crate) enum Flaw {
     #[error("the variable `{0}` is repeated")]
     Repeated(String),
     #[error("`{0}` keeps only a prefix of its value, which cannot be matched back")]
-    Prefix(String),
+    PrefixModifier(String),
     #[error("`{0}` cannot be matched unambiguously: put some text between it and the one before")]
     Ambiguous(String),
     #[error("`{{&...}}` continues a query, but none has begun; use `{{?...}}`")]
@@ -44,7 +44,7 @@ pub(crate) enum Flaw {
     #[error("only `{{&...}}` or a fragment can follow query parameters")]
     AfterQuery,
     #[error("its optional parts combine in more than {0} ways; make some of them parameters")]
-    TooManyForms(usize),
+    TooManyPatterns(usize),
 }
 
 /// Two templates that match exactly the same URIs, so that neither could be preferred.
@@ -57,10 +57,10 @@ pub struct Conflict {
 
 /// A URI that fits a template, but gives one of its variables a value that cannot be read.
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
-#[error("the variable `{variable}` {problem}")]
+#[error("the variable `{variable}` {kind}")]
 pub struct InvalidUri {
     pub(crate) variable: String,
-    pub(crate) problem: Problem,
+    pub(crate) kind: InvalidUriKind,
 }
 
 impl InvalidUri {
@@ -71,7 +71,7 @@ impl InvalidUri {
 }
 
 #[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
-pub(crate) enum Problem {
+pub(crate) enum InvalidUriKind {
     #[error("has a `%` that does not begin an escape; write a percent sign as `%25`")]
     StrayPercent,
     #[error("is not UTF-8 once its escapes are decoded")]

@@ -1,39 +1,41 @@
-//! From variables to a URI.
+//! Expands a template into a URI.
 
 use percent_encoding::percent_encode_byte;
 
 use crate::Variables;
-use crate::gap::Gap;
-use crate::spelling::{is_reserved, is_unreserved};
+use crate::normalize::{is_reserved, is_unreserved};
 use crate::template::{Expression, Operator, Part};
+use crate::wildcard::Wildcard;
 
 pub(crate) fn uri(parts: &[Part], variables: &Variables) -> String {
     let mut uri = String::new();
-    for (at, part) in parts.iter().enumerate() {
+    for (part_index, part) in parts.iter().enumerate() {
         match part {
             Part::Literal(text) => uri.push_str(text),
             Part::Expression(expression) => {
-                let gap = |index| Gap::new(parts, at, expression, index);
-                push_expression(&mut uri, expression, gap, variables);
+                let wildcard_of = |index| Wildcard::new(parts, part_index, expression, index);
+                push_expression(&mut uri, expression, wildcard_of, variables);
             }
         }
     }
     uri
 }
 
+/// Appends the expansion of `expression`. `wildcard_of` returns the wildcard that would match the
+/// variable at an index, so that whatever would end the match early can be escaped.
 fn push_expression(
     uri: &mut String,
     expression: &Expression,
-    gap: impl Fn(usize) -> Gap,
+    wildcard_of: impl Fn(usize) -> Wildcard,
     variables: &Variables,
 ) {
     let operator = expression.operator;
-    let mut before = operator.lead();
+    let mut delimiter = operator.leading_delimiter();
     for (index, variable) in expression.variables.iter().enumerate() {
         let Some(value) = variables.get(&variable.name) else { continue };
-        let gap = gap(index);
+        let wildcard = wildcard_of(index);
         let stays_raw = |byte| {
-            let ends_the_item = gap.stops_at(byte) || (variable.exploded && byte == b',');
+            let ends_the_item = wildcard.stops_at(byte) || (variable.exploded && byte == b',');
             is_unreserved(byte)
                 || (operator.keeps_delimiters() && is_reserved(byte) && !ends_the_item)
         };
@@ -41,9 +43,11 @@ fn push_expression(
             if position > 0 && !variable.exploded {
                 uri.push(',');
             } else {
-                uri.push_str(std::mem::replace(&mut before, operator.separator()));
+                uri.push_str(delimiter);
+                delimiter = operator.separator();
                 if operator.is_named() {
                     uri.push_str(&variable.name);
+                    // RFC 6570 writes an empty matrix parameter as `;name`, with no `=`.
                     let is_empty =
                         item.is_empty() && (variable.exploded || value.items().len() == 1);
                     if operator != Operator::Matrix || !is_empty {

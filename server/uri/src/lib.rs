@@ -34,18 +34,18 @@
 mod capture;
 mod error;
 mod expand;
-mod form;
-mod gap;
+mod normalize;
 mod parse;
+mod pattern;
 mod prefix;
 mod router;
-mod spelling;
 mod template;
 mod trie;
 mod variables;
+mod wildcard;
 
 pub use error::{Conflict, InvalidUri, TemplateError};
+pub use normalize::{canonical, change_key, has_scheme};
 pub use router::Router;
-pub use spelling::{canonical, change_key, has_scheme};
 pub use template::Template;
 pub use variables::{Value, Variables};

@@ -1,21 +1,21 @@
-//! From a template's text to its parts.
+//! Parses a template's text into literals and expressions.
 
 use std::collections::HashSet;
 
-use crate::error::Flaw;
-use crate::spelling::{canonical, canonical_escapes, has_scheme, has_stray_percent};
+use crate::error::TemplateErrorKind;
+use crate::normalize::{canonical, canonical_escapes, has_scheme, has_stray_percent};
 use crate::template::{Component, Expression, Operator, Part, Variable};
 
-pub(crate) fn parts(text: &str) -> Result<Vec<Part>, Flaw> {
+pub(crate) fn parts(text: &str) -> Result<Vec<Part>, TemplateErrorKind> {
     if !has_scheme(text) {
-        return Err(Flaw::NoScheme);
+        return Err(TemplateErrorKind::NoScheme);
     }
     let mut parts = Vec::new();
     let mut rest = text;
     while !rest.is_empty() {
         if let Some(opened) = rest.strip_prefix('{') {
             let closed = opened.split_once('}').filter(|(inside, _)| !inside.contains('{'));
-            let (inside, after) = closed.ok_or(Flaw::Unclosed)?;
+            let (inside, after) = closed.ok_or(TemplateErrorKind::Unclosed)?;
             push_expression(&mut parts, expression(inside)?)?;
             rest = after;
         } else {
@@ -25,13 +25,16 @@ pub(crate) fn parts(text: &str) -> Result<Vec<Part>, Flaw> {
         }
     }
     let mut names = HashSet::new();
-    match parts.iter().flat_map(Part::variables).find(|variable| !names.insert(&variable.name)) {
-        Some(variable) => Err(Flaw::Repeated(variable.name.to_string())),
-        None => Ok(parts),
+    for variable in parts.iter().flat_map(Part::variables) {
+        if !names.insert(&variable.name) {
+            return Err(TemplateErrorKind::Repeated(variable.name.to_string()));
+        }
     }
+    Ok(parts)
 }
 
-fn expression(inside: &str) -> Result<Expression, Flaw> {
+/// Parses the text between a pair of braces.
+fn expression(inside: &str) -> Result<Expression, TemplateErrorKind> {
     let operator = match inside.bytes().next() {
         Some(b'+') => Operator::Reserved,
         Some(b'#') => Operator::Fragment,
@@ -44,59 +47,63 @@ fn expression(inside: &str) -> Result<Expression, Flaw> {
     };
     let list = if operator == Operator::Simple { inside } else { &inside[1..] };
     let variables = list.split(',').map(variable).collect::<Result<_, _>>()?;
-    Ok(Expression { operator, variables, continued: false })
+    Ok(Expression { operator, variables, has_continuation: false })
 }
 
-fn variable(text: &str) -> Result<Variable, Flaw> {
+fn variable(text: &str) -> Result<Variable, TemplateErrorKind> {
     let name = text.strip_suffix('*').unwrap_or(text);
     let is_word = |word: &str| {
         !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
     if name.is_empty() {
-        Err(Flaw::NoName)
+        Err(TemplateErrorKind::NoName)
     } else if name.split('.').all(is_word) {
         Ok(Variable { name: name.into(), exploded: name != text })
     } else if name.split_once(':').is_some_and(|(_, length)| length.parse::<u16>().is_ok()) {
-        Err(Flaw::Prefix(text.into()))
+        Err(TemplateErrorKind::PrefixModifier(text.into()))
     } else {
-        Err(Flaw::BadName(text.into()))
+        Err(TemplateErrorKind::BadName(text.into()))
     }
 }
 
-fn push_literal(parts: &mut Vec<Part>, text: &str) -> Result<(), Flaw> {
+fn push_literal(parts: &mut Vec<Part>, text: &str) -> Result<(), TemplateErrorKind> {
     if text.contains('}') {
-        return Err(Flaw::Unopened);
+        return Err(TemplateErrorKind::Unopened);
     } else if text.contains(char::is_control) {
-        return Err(Flaw::Control);
+        return Err(TemplateErrorKind::ControlCharacter);
     } else if has_stray_percent(text) {
-        return Err(Flaw::StrayPercent);
+        return Err(TemplateErrorKind::StrayPercent);
     } else if ends_in_query_parameters(parts) && !text.starts_with('#') {
-        return Err(Flaw::AfterQuery);
+        return Err(TemplateErrorKind::AfterQuery);
     }
     let text = if parts.is_empty() { canonical(text) } else { canonical_escapes(text) };
     parts.push(Part::Literal(text.into_owned()));
     Ok(())
 }
 
-fn push_expression(parts: &mut Vec<Part>, next: Expression) -> Result<(), Flaw> {
+/// Appends `next` to `parts`, unless it cannot follow them.
+fn push_expression(parts: &mut Vec<Part>, next: Expression) -> Result<(), TemplateErrorKind> {
     use Operator::{Continuation, Fragment, Matrix, Query};
 
     match (next.operator, Component::after(parts)) {
-        (Query | Continuation, Component::Fragment) => return Err(Flaw::QueryInFragment),
-        (Query, Component::Query) => return Err(Flaw::SecondQuery),
-        (Continuation, Component::Path) => return Err(Flaw::NoQuery),
+        (Query | Continuation, Component::Fragment) => {
+            return Err(TemplateErrorKind::QueryInFragment);
+        }
+        (Query, Component::Query) => return Err(TemplateErrorKind::SecondQuery),
+        (Continuation, Component::Path) => return Err(TemplateErrorKind::NoQuery),
         (Continuation | Fragment, _) => {}
-        _ if ends_in_query_parameters(parts) => return Err(Flaw::AfterQuery),
+        _ if ends_in_query_parameters(parts) => return Err(TemplateErrorKind::AfterQuery),
         _ if is_ambiguous(parts, &next) => {
-            return Err(Flaw::Ambiguous(next.variables[0].name.to_string()));
+            return Err(TemplateErrorKind::Ambiguous(next.variables[0].name.to_string()));
         }
         _ => {}
     }
+    // Adjacent lists of parameters become one, since parameters may come in any order.
     match (parts.last_mut(), next.operator) {
         (Some(Part::Expression(last)), Matrix | Continuation)
             if last.operator.separator() == next.operator.separator() =>
         {
-            last.continued = last.operator == Query;
+            last.has_continuation = last.operator == Query;
             last.variables.extend(next.variables);
         }
         _ => parts.push(Part::Expression(next)),
@@ -117,7 +124,7 @@ fn ends_in_query_parameters(parts: &[Part]) -> bool {
 /// Whether nothing in a URI could show where `next` begins.
 fn is_ambiguous(parts: &[Part], next: &Expression) -> bool {
     match parts {
-        [.., Part::Expression(_)] if next.operator.lead().is_empty() => true,
+        [.., Part::Expression(_)] if next.operator.leading_delimiter().is_empty() => true,
         [.., Part::Expression(last)] => spans_segments(last) && spans_segments(next),
         [.., Part::Expression(last), Part::Literal(between)] => {
             between == "/" && spans_segments(last) && spans_segments(next)
@@ -126,10 +133,13 @@ fn is_ambiguous(parts: &[Part], next: &Expression) -> bool {
     }
 }
 
+/// Whether `expression` can match several segments of a path.
 fn spans_segments(expression: &Expression) -> bool {
     match expression.operator {
         Operator::Reserved => true,
-        Operator::Simple | Operator::Path => expression.variables.iter().any(|v| v.exploded),
+        Operator::Simple | Operator::Path => {
+            expression.variables.iter().any(|variable| variable.exploded)
+        }
         _ => false,
     }
 }

@@ -5,7 +5,7 @@
 //! exactly, this module takes the keys of a few extreme URIs and keeps what they have in common.
 
 use crate::change_key;
-use crate::form::{Atom, Form};
+use crate::pattern::{Pattern, Token};
 
 /// A value that every variable can take, and that moves a parameter's name later in the order.
 const ORDINARY_VALUE: &str = "~";
@@ -24,10 +24,10 @@ const EXTREME_VALUES: [&str; 7] = [
     "#",
 ];
 
-/// Returns the longest common prefix of the change keys of all URIs that match one of `forms`.
-pub(crate) fn of_change_keys(forms: &[Form]) -> String {
-    let mut keys = forms.iter().flat_map(|form| {
-        EXTREME_VALUES.map(|value| change_key(&sample_uri(form, value)).into_owned())
+/// Returns the longest common prefix of the change keys of all URIs that match one of `patterns`.
+pub(crate) fn of_change_keys(patterns: &[Pattern]) -> String {
+    let mut keys = patterns.iter().flat_map(|pattern| {
+        EXTREME_VALUES.map(|value| change_key(&sample_uri(pattern, value)).into_owned())
     });
     let mut prefix = keys.next().unwrap_or_default();
     for key in keys {
@@ -38,14 +38,14 @@ pub(crate) fn of_change_keys(forms: &[Form]) -> String {
     prefix
 }
 
-/// Builds a URI that matches `form`, with `value` for each variable that can take it.
-fn sample_uri(form: &Form, value: &str) -> String {
+/// Builds a URI that matches `pattern`, with `value` for each variable that can take it.
+fn sample_uri(pattern: &Pattern, value: &str) -> String {
     let mut uri = String::new();
-    for atom in &form.atoms {
-        match atom {
-            Atom::Byte(byte) => uri.push(char::from(*byte)),
-            Atom::Gap(gap) if gap.matches(value) => uri.push_str(value),
-            Atom::Gap(_) => uri.push_str(ORDINARY_VALUE),
+    for token in &pattern.tokens {
+        match token {
+            Token::Byte(byte) => uri.push(char::from(*byte)),
+            Token::Wildcard(wildcard) if wildcard.matches(value) => uri.push_str(value),
+            Token::Wildcard(_) => uri.push_str(ORDINARY_VALUE),
         }
     }
     uri

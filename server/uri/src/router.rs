@@ -1,13 +1,13 @@
-//! From a URI to the template that serves it.
+//! Finds the template that serves a URI.
 
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
 use crate::capture::Capture;
-use crate::form::Form;
-use crate::gap::Gap;
-use crate::trie::Node;
+use crate::pattern::Pattern;
+use crate::trie::Trie;
+use crate::wildcard::Wildcard;
 use crate::{Conflict, InvalidUri, Template, Variables, canonical};
 
 /// Finds which of many templates a URI belongs to.
@@ -16,39 +16,38 @@ use crate::{Conflict, InvalidUri, Template, Variables, canonical};
 #[derive(Debug)]
 pub struct Router<T> {
     values: Vec<T>,
-    /// The index of each fixed URI's value, by its canonical form.
+    /// Maps the canonical form of each fixed URI to its index in `values`.
     fixed: HashMap<Box<str>, usize>,
-    /// For each form, by rank: the index of its value, and how to read its gaps.
-    forms: Vec<(usize, Vec<Capture>)>,
-    root: Node,
+    /// The patterns of all the other templates.
+    trie: Trie,
+    /// The route of each pattern in `trie`, indexed by the pattern's rank.
+    pattern_routes: Vec<PatternRoute>,
+}
+
+/// Where a pattern leads, and how to read its variables.
+#[derive(Debug)]
+struct PatternRoute {
+    value_index: usize,
+    captures: Vec<Capture>,
 }
 
 impl<T> Router<T> {
     /// Builds a router, unless two of the templates match exactly the same URIs.
     pub fn new(routes: impl IntoIterator<Item = (Template, T)>) -> Result<Self, Conflict> {
-        let (mut values, mut fixed, mut templates) = (Vec::new(), HashMap::default(), Vec::new());
-        for (template, value) in routes {
-            if template.is_fixed() {
-                let uri = template.expand(&Variables::default()).into();
-                if let Some((_, first)) = fixed.insert(uri, (values.len(), template.to_string())) {
-                    return Err(Conflict { first, second: template.to_string() });
-                }
-            } else {
-                templates.push((values.len(), template));
+        let (templates, values): (Vec<Template>, Vec<T>) = routes.into_iter().unzip();
+        let fixed = index_fixed_uris(&templates)?;
+        refuse_equal_patterns(&templates)?;
+
+        let mut candidates = Vec::new();
+        for (value_index, template) in templates.iter().enumerate() {
+            for pattern in &template.patterns {
+                candidates.push(Candidate { value_index, template, pattern });
             }
-            values.push(value);
         }
-        refuse_conflicts(templates.iter().map(|(_, template)| template))?;
-        let mut forms: Vec<_> = (templates.iter())
-            .flat_map(|(index, it)| it.forms.iter().map(move |form| (*index, it, form)))
-            .collect();
-        forms.sort_by_cached_key(|&(_, template, form)| preference(template, form));
-        Ok(Router {
-            values,
-            fixed: fixed.into_iter().map(|(uri, (index, _))| (uri, index)).collect(),
-            root: Node::new(forms.iter().map(|(.., form)| &*form.atoms)),
-            forms: forms.iter().map(|(index, _, form)| (*index, form.captures.clone())).collect(),
-        })
+        candidates.sort_by_cached_key(Candidate::preference);
+        let trie = Trie::new(candidates.iter().map(|candidate| &*candidate.pattern.tokens));
+        let pattern_routes = candidates.iter().map(Candidate::route).collect();
+        Ok(Router { values, fixed, trie, pattern_routes })
     }
 
     /// The route for `uri` and its decoded variables, or `None` if no template matches.
@@ -57,33 +56,70 @@ impl<T> Router<T> {
     /// narrowest variables. The order in which they were given never counts.
     pub fn find(&self, uri: &str) -> Result<Option<(&T, Variables)>, InvalidUri> {
         let uri = canonical(uri);
-        if let Some(&index) = self.fixed.get(&*uri) {
-            return Ok(Some((&self.values[index], Variables::default())));
+        if let Some(&value_index) = self.fixed.get(&*uri) {
+            return Ok(Some((&self.values[value_index], Variables::default())));
         }
-        let Some((rank, spans)) = self.root.find(&uri) else { return Ok(None) };
-        let (index, captures) = &self.forms[rank];
+        let Some(found) = self.trie.find(&uri) else { return Ok(None) };
+        let route = &self.pattern_routes[found.rank];
         let mut variables = Variables::default();
-        for (capture, &(start, end)) in captures.iter().zip(&spans) {
-            capture.read(&uri[start..end], &mut variables)?;
+        for (capture, span) in route.captures.iter().zip(&found.spans) {
+            capture.read(&uri[span.start..span.end], &mut variables)?;
         }
-        Ok(Some((&self.values[*index], variables)))
+        Ok(Some((&self.values[route.value_index], variables)))
     }
 }
 
-fn refuse_conflicts<'a>(templates: impl Iterator<Item = &'a Template>) -> Result<(), Conflict> {
-    let mut shapes = HashMap::default();
-    for template in templates {
-        let shape: Vec<_> = template.forms.iter().map(|form| &form.atoms).collect();
-        if let Some(first) = shapes.insert(shape, template) {
-            return Err(Conflict { first: first.to_string(), second: template.to_string() });
+/// A pattern that has yet to be ranked.
+struct Candidate<'a> {
+    value_index: usize,
+    template: &'a Template,
+    pattern: &'a Pattern,
+}
+
+impl<'a> Candidate<'a> {
+    /// Returns a key that sorts the preferred pattern first.
+    fn preference(&self) -> impl Ord + use<'a> {
+        let most_literal_text = Reverse(self.pattern.literal_len());
+        let narrowest_variables: u32 = self.pattern.wildcards().map(Wildcard::breadth).sum();
+        // A byte sorts before a wildcard.
+        let earliest_literal_text = &self.pattern.tokens;
+        let fewest_optional_parts = self.template.patterns.len();
+        // The template's text breaks any tie, so that the order of registration never does.
+        let text = self.template.as_str();
+        (most_literal_text, narrowest_variables, earliest_literal_text, fewest_optional_parts, text)
+    }
+
+    fn route(&self) -> PatternRoute {
+        PatternRoute { value_index: self.value_index, captures: self.pattern.captures.clone() }
+    }
+}
+
+/// Maps each fixed URI to its index in `templates`. Fails if one appears twice.
+fn index_fixed_uris(templates: &[Template]) -> Result<HashMap<Box<str>, usize>, Conflict> {
+    let mut indexes = HashMap::default();
+    for (index, template) in templates.iter().enumerate() {
+        if template.is_fixed() {
+            let uri = template.expand(&Variables::default());
+            if let Some(earlier) = indexes.insert(uri.into(), index) {
+                return Err(conflict(&templates[earlier], template));
+            }
+        }
+    }
+    Ok(indexes)
+}
+
+/// Fails if two templates with variables have exactly the same patterns.
+fn refuse_equal_patterns(templates: &[Template]) -> Result<(), Conflict> {
+    let mut seen = HashMap::default();
+    for template in templates.iter().filter(|template| !template.is_fixed()) {
+        let tokens: Vec<_> = template.patterns.iter().map(|pattern| &pattern.tokens).collect();
+        if let Some(earlier) = seen.insert(tokens, template) {
+            return Err(conflict(earlier, template));
         }
     }
     Ok(())
 }
 
-/// The lowest is preferred. The atoms favour the earlier literal, and the text settles all ties.
-fn preference<'a>(template: &'a Template, form: &'a Form) -> impl Ord + use<'a> {
-    let literal = form.atoms.len() - form.captures.len();
-    let breadth: u32 = form.gaps().map(Gap::breadth).sum();
-    (Reverse(literal), breadth, &form.atoms, template.forms.len(), template.as_str())
+fn conflict(first: &Template, second: &Template) -> Conflict {
+    Conflict { first: first.to_string(), second: second.to_string() }
 }

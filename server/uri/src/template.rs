@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::form::{self, Form};
+use crate::pattern::Pattern;
 use crate::{TemplateError, Variables, change_key, expand, parse, prefix};
 
 /// An RFC 6570 URI template, or a fixed URI. The [crate's page](crate) says what it matches.
@@ -12,18 +12,18 @@ use crate::{TemplateError, Variables, change_key, expand, parse, prefix};
 pub struct Template {
     text: Box<str>,
     parts: Vec<Part>,
-    /// None for a fixed URI, which is looked up whole.
-    pub(crate) forms: Vec<Form>,
+    /// Empty for a fixed URI, which the router finds in a hash map.
+    pub(crate) patterns: Vec<Pattern>,
 }
 
 impl Template {
     /// Parses a template, refusing one that could not be matched back from its expansions.
     pub fn parse(text: &str) -> Result<Template, TemplateError> {
-        let named = |flaw| TemplateError { template: text.into(), flaw };
-        let parts = parse::parts(text).map_err(named)?;
-        let mut template = Template { text: text.into(), parts, forms: Vec::new() };
+        let to_error = |kind| TemplateError { template: text.into(), kind };
+        let parts = parse::parts(text).map_err(to_error)?;
+        let mut template = Template { text: text.into(), parts, patterns: Vec::new() };
         if !template.is_fixed() {
-            template.forms = form::all(&template.parts).map_err(named)?;
+            template.patterns = Pattern::all_of(&template.parts).map_err(to_error)?;
         }
         Ok(template)
     }
@@ -71,7 +71,7 @@ impl Template {
         if self.is_fixed() {
             change_key(&self.expand(&Variables::default())).into_owned()
         } else {
-            prefix::of_change_keys(&self.forms)
+            prefix::of_change_keys(&self.patterns)
         }
     }
 }
@@ -96,6 +96,7 @@ impl fmt::Debug for Template {
     }
 }
 
+/// A template is a sequence of these.
 #[derive(Clone, Debug)]
 pub(crate) enum Part {
     /// Text in canonical form.
@@ -112,36 +113,48 @@ impl Part {
     }
 }
 
-/// What stands between braces. Neighbours that name parameters of one list are merged.
+/// The text between a pair of braces. Adjacent lists of parameters, such as `{?a}{&b}`, are merged
+/// into one expression.
 #[derive(Clone, Debug)]
 pub(crate) struct Expression {
     pub operator: Operator,
     pub variables: Vec<Variable>,
-    /// It was written as `{?a}{&b}`, which other expanders begin with `&` when `a` is absent.
-    pub continued: bool,
+    /// Whether it was written as `{?a}{&b}`. Other libraries expand that to `&b=1` when `a` is
+    /// absent, so that must match too.
+    pub has_continuation: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Variable {
     pub name: Arc<str>,
+    /// Whether it was written with `*`, and so holds a list.
     pub exploded: bool,
 }
 
+/// The kind of an expression, which its first character gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operator {
+    /// `{x}`
     Simple,
+    /// `{+x}`
     Reserved,
+    /// `{#x}`
     Fragment,
+    /// `{.x}`
     Label,
+    /// `{/x}`
     Path,
+    /// `{;x}`
     Matrix,
+    /// `{?x}`
     Query,
+    /// `{&x}`
     Continuation,
 }
 
 impl Operator {
-    /// What comes before the first value.
-    pub fn lead(self) -> &'static str {
+    /// The delimiter before the first value, which is empty for `{x}` and `{+x}`.
+    pub fn leading_delimiter(self) -> &'static str {
         match self {
             Operator::Simple | Operator::Reserved => "",
             Operator::Fragment => "#",
@@ -150,7 +163,12 @@ impl Operator {
         }
     }
 
-    /// What comes between values.
+    /// Whether the expression may be absent from a URI, which its leading delimiter would show.
+    pub fn is_optional(self) -> bool {
+        !self.leading_delimiter().is_empty()
+    }
+
+    /// The delimiter between values.
     pub fn separator(self) -> &'static str {
         match self {
             Operator::Simple | Operator::Reserved | Operator::Fragment => ",",
@@ -185,16 +203,20 @@ impl Component {
     pub fn after(parts: &[Part]) -> Component {
         let opened = |part: &Part| match part {
             Part::Literal(text) => Component::opened_by(text),
-            Part::Expression(expression) => Component::opened_by(expression.operator.lead()),
+            Part::Expression(expression) => {
+                Component::opened_by(expression.operator.leading_delimiter())
+            }
         };
         parts.iter().map(opened).max().unwrap_or(Component::Path)
     }
 
     fn opened_by(text: &str) -> Component {
-        match (text.contains('#'), text.contains('?')) {
-            (true, _) => Component::Fragment,
-            (_, true) => Component::Query,
-            _ => Component::Path,
+        if text.contains('#') {
+            Component::Fragment
+        } else if text.contains('?') {
+            Component::Query
+        } else {
+            Component::Path
         }
     }
 }

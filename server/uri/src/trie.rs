@@ -1,153 +1,205 @@
-//! All forms in one radix tree, and the search for the best that matches.
+//! A radix tree of all patterns, and the search for the best pattern that matches a URI.
 //!
-//! Forms share a path for as long as they agree, through gaps too, so a search visits only those
-//! that fit the URI so far, however many there are and wherever they differ.
+//! Patterns share a branch for as long as their tokens agree, wildcards included. A search
+//! therefore visits only the patterns that fit the URI so far, however many others there are.
 
 use smallvec::SmallVec;
 
-use crate::form::Atom;
-use crate::gap::Gap;
-use crate::spelling::escape_at;
+use crate::normalize::escape_at;
+use crate::pattern::Token;
+use crate::wildcard::Wildcard;
 
-/// A form's place in the order of preference: the lowest wins.
+/// A pattern's place in the order of preference. The lowest rank wins.
 pub(crate) type Rank = usize;
 
-/// Where each gap began and ended.
-pub(crate) type Spans = SmallVec<[(usize, usize); 4]>;
+/// Stands for no pattern at all. Every real rank is preferred to it.
+const NO_RANK: Rank = Rank::MAX;
 
-#[derive(Debug)]
-pub(crate) struct Node {
-    /// What every form below goes on with. Empty after a gap.
-    literal: Box<[u8]>,
-    /// The form that ends here.
-    end: Option<Rank>,
-    /// The best form here or below.
-    best: Rank,
-    /// A bit for the first byte of each of `children`, which are in that order.
-    branches: u128,
-    children: Box<[Node]>,
-    gaps: Box<[(Gap, Node)]>,
+/// The byte range of a URI that one wildcard matched. Unlike `Range`, it is `Copy`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub start: usize,
+    pub end: usize,
 }
 
-impl Node {
-    /// The tree of `forms`, whose bytes are ASCII, ranked in the order given.
-    pub fn new<'a>(forms: impl Iterator<Item = &'a [Atom]>) -> Node {
-        let mut forms: Vec<_> = forms.zip(0..).collect();
-        forms.sort_unstable();
-        Node::sharing_a_literal(&forms, 0)
+type Spans = SmallVec<[Span; 4]>;
+
+/// A pattern that matches a URI.
+#[derive(Debug)]
+pub(crate) struct Match {
+    pub rank: Rank,
+    /// What each of the pattern's wildcards matched, in order.
+    pub spans: Spans,
+}
+
+/// A tree of patterns. Each of its children is a tree of what remains of some of them.
+#[derive(Debug)]
+pub(crate) struct Trie {
+    /// The bytes that every pattern in this tree starts with. It is empty after a wildcard.
+    literal: Box<[u8]>,
+    /// The rank of the pattern that ends after `literal`, if one does.
+    ending: Option<Rank>,
+    /// The lowest rank in this tree, which lets a search skip a tree that cannot improve on it.
+    best_rank: Rank,
+    /// Bit `n` is set if some pattern continues with the ASCII byte `n`.
+    child_bytes: u128,
+    /// One child for each bit of `child_bytes`, in the order of the bytes.
+    byte_children: Box<[Trie]>,
+    wildcard_children: Box<[(Wildcard, Trie)]>,
+}
+
+/// A pattern while the tree is being built.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct RankedPattern<'a> {
+    tokens: &'a [Token],
+    rank: Rank,
+}
+
+impl Trie {
+    /// Builds the tree of `patterns`, which are ranked in the order given. Their bytes are ASCII.
+    pub fn new<'a>(patterns: impl Iterator<Item = &'a [Token]>) -> Trie {
+        let mut patterns: Vec<_> =
+            patterns.enumerate().map(|(rank, tokens)| RankedPattern { tokens, rank }).collect();
+        patterns.sort_unstable();
+        Trie::with_shared_literal(&patterns, 0)
     }
 
-    fn sharing_a_literal(forms: &[(&[Atom], Rank)], depth: usize) -> Node {
-        // They are sorted, so what the first and the last share, all do.
-        let [first, last] =
-            [forms.first(), forms.last()].map(|form| form.map_or(&[][..], |form| &form.0[depth..]));
-        let shared = first.iter().zip(last).map_while(|pair| match pair {
-            (Atom::Byte(a), Atom::Byte(b)) if a == b => Some(*a),
-            _ => None,
-        });
-        let literal: Box<[u8]> = shared.collect();
-        let branching = Node::branching(forms, depth + literal.len());
-        Node { literal, ..branching }
-    }
-
-    fn branching(forms: &[(&[Atom], Rank)], depth: usize) -> Node {
-        let (mut end, mut branches, mut children, mut gaps) = (None, 0, Vec::new(), Vec::new());
-        for alike in forms.chunk_by(|a, b| a.0.get(depth) == b.0.get(depth)) {
-            let (atoms, rank) = alike[0];
-            match atoms.get(depth) {
-                None => end = Some(rank),
-                Some(Atom::Byte(byte)) => {
-                    branches |= 1 << byte;
-                    children.push(Node::sharing_a_literal(alike, depth + 1));
+    /// Builds the tree of sorted `patterns` from token number `depth` on. The bytes that they all
+    /// have there become its `literal`.
+    fn with_shared_literal(patterns: &[RankedPattern<'_>], depth: usize) -> Trie {
+        let mut literal = Vec::new();
+        // The patterns are sorted, so all of them share what the first and the last share.
+        if let (Some(first), Some(last)) = (patterns.first(), patterns.last()) {
+            for pair in first.tokens[depth..].iter().zip(&last.tokens[depth..]) {
+                match pair {
+                    (Token::Byte(a), Token::Byte(b)) if a == b => literal.push(*a),
+                    _ => break,
                 }
-                Some(Atom::Gap(gap)) => gaps.push((*gap, Node::branching(alike, depth + 1))),
             }
         }
-        let best = forms.iter().map(|form| form.1).min().unwrap_or(Rank::MAX);
-        let (children, gaps) = (children.into(), gaps.into());
-        Node { literal: Box::default(), end, best, branches, children, gaps }
+        let rest = Trie::without_literal(patterns, depth + literal.len());
+        Trie { literal: literal.into(), ..rest }
     }
 
-    /// The best form that matches `uri`, which is canonical.
-    pub fn find(&self, uri: &str) -> Option<(Rank, Spans)> {
+    /// Builds the tree of sorted `patterns`, with a child for each distinct token at `depth`.
+    fn without_literal(patterns: &[RankedPattern<'_>], depth: usize) -> Trie {
+        let mut ending = None;
+        let mut child_bytes = 0;
+        let mut byte_children = Vec::new();
+        let mut wildcard_children = Vec::new();
+        for group in patterns.chunk_by(|a, b| a.tokens.get(depth) == b.tokens.get(depth)) {
+            match group[0].tokens.get(depth) {
+                None => ending = Some(group[0].rank),
+                Some(Token::Byte(byte)) => {
+                    child_bytes |= 1 << byte;
+                    byte_children.push(Trie::with_shared_literal(group, depth + 1));
+                }
+                Some(Token::Wildcard(wildcard)) => {
+                    wildcard_children.push((*wildcard, Trie::without_literal(group, depth + 1)));
+                }
+            }
+        }
+        Trie {
+            literal: Box::default(),
+            ending,
+            best_rank: patterns.iter().map(|pattern| pattern.rank).min().unwrap_or(NO_RANK),
+            child_bytes,
+            byte_children: byte_children.into(),
+            wildcard_children: wildcard_children.into(),
+        }
+    }
+
+    /// Returns the best pattern that matches `uri`, which must be in canonical form.
+    pub fn find(&self, uri: &str) -> Option<Match> {
         let mut search = Search {
             uri: uri.as_bytes(),
             spans: Spans::new(),
             tried: SmallVec::new(),
-            best: (Rank::MAX, Spans::new()),
+            best: Match { rank: NO_RANK, spans: Spans::new() },
         };
         search.visit(self, 0);
-        (search.best.0 != Rank::MAX).then_some(search.best)
+        (search.best.rank != NO_RANK).then_some(search.best)
     }
 
-    fn child(&self, byte: u8) -> Option<&Node> {
-        let bit = 1u128.checked_shl(byte.into()).filter(|bit| self.branches & bit != 0)?;
-        self.children.get((self.branches & (bit - 1)).count_ones() as usize)
+    fn child_after(&self, byte: u8) -> Option<&Trie> {
+        let bit = 1u128.checked_shl(byte.into()).filter(|bit| self.child_bytes & bit != 0)?;
+        let children_before = (self.child_bytes & (bit - 1)).count_ones();
+        self.byte_children.get(children_before as usize)
     }
 }
 
+/// A depth-first search for the best pattern that matches one URI.
 struct Search<'a> {
     uri: &'a [u8],
+    /// What the wildcards on the way to the current tree have matched.
     spans: Spans,
-    /// For the node after each gap entered so far, the earliest position tried.
-    tried: SmallVec<[(&'a Node, usize); 8]>,
-    best: (Rank, Spans),
+    /// One entry for each wildcard that the search has entered.
+    tried: SmallVec<[TriedEnds<'a>; 8]>,
+    best: Match,
+}
+
+/// Records which ends of a wildcard have been tried, so that none is tried twice.
+struct TriedEnds<'a> {
+    /// The tree that follows the wildcard. Its address identifies the wildcard.
+    next: &'a Trie,
+    earliest_end: usize,
 }
 
 impl<'a> Search<'a> {
-    fn visit(&mut self, node: &'a Node, at: usize) {
-        let rest = &self.uri[at..];
-        let literal = &*node.literal;
-        if node.best >= self.best.0 || !(literal.is_empty() || rest.starts_with(literal)) {
+    /// Matches `trie` against the URI from `position` on.
+    fn visit(&mut self, trie: &'a Trie, position: usize) {
+        let rest = &self.uri[position..];
+        let literal = &*trie.literal;
+        if trie.best_rank >= self.best.rank || !(literal.is_empty() || rest.starts_with(literal)) {
             return;
         }
-        let at = at + literal.len();
-        match (self.uri.get(at), node.end) {
-            (None, Some(rank)) if rank < self.best.0 => {
-                self.best = (rank, Spans::from_slice(&self.spans));
+        let position = position + literal.len();
+        if let Some(&byte) = self.uri.get(position) {
+            if let Some(child) = trie.child_after(byte) {
+                self.visit(child, position + 1);
             }
-            (Some(&byte), _) => {
-                if let Some(child) = node.child(byte) {
-                    self.visit(child, at + 1);
-                }
-            }
-            _ => {}
+        } else if let Some(rank) = trie.ending
+            && rank < self.best.rank
+        {
+            self.best = Match { rank, spans: Spans::from_slice(&self.spans) };
         }
-        for (gap, next) in &node.gaps {
-            if next.best < self.best.0 {
-                self.cross(*gap, next, at);
+        for (wildcard, next) in &trie.wildcard_children {
+            if next.best_rank < self.best.rank {
+                self.try_wildcard(*wildcard, next, position);
             }
         }
     }
 
-    /// Tries each end of a gap that begins at `start`, the furthest first.
+    /// Tries each possible end of a wildcard that begins at `start`, the furthest first.
     ///
-    /// Since every gap does so, a gap is entered at ever earlier positions, and whatever it can
-    /// reach beyond the last entry has been tried. Skipping that keeps the search linear.
-    fn cross(&mut self, gap: Gap, next: &'a Node, start: usize) {
-        let earliest = start + gap.shortest();
-        let limit = match self.tried.iter_mut().find(|(node, _)| std::ptr::eq(*node, next)) {
-            Some((_, tried)) => std::mem::replace(tried, earliest) - 1,
+    /// Because the wildcards before it do the same, each time that the search enters this wildcard
+    /// it does so at an earlier position than the last. The ends that the last entry could reach
+    /// have been tried already, and skipping them keeps the search linear in the URI's length.
+    fn try_wildcard(&mut self, wildcard: Wildcard, next: &'a Trie, start: usize) {
+        let earliest_end = start + wildcard.min_len();
+        let limit = match self.tried.iter_mut().find(|tried| std::ptr::eq(tried.next, next)) {
+            Some(tried) => std::mem::replace(&mut tried.earliest_end, earliest_end) - 1,
             None => {
-                self.tried.push((next, earliest));
+                self.tried.push(TriedEnds { next, earliest_end });
                 self.uri.len()
             }
         };
-        let furthest = start + gap.longest(&self.uri[start..limit]);
-        for end in (earliest..furthest + 1).rev() {
-            let may_go_on = self.uri.get(end).is_none_or(|&byte| next.child(byte).is_some());
-            if may_go_on && !self.splits_an_escape(end) {
-                self.spans.push((start, end));
+        let furthest_end = start + wildcard.longest_match(&self.uri[start..limit]);
+        for end in (earliest_end..furthest_end + 1).rev() {
+            let can_continue =
+                self.uri.get(end).is_none_or(|&byte| next.child_after(byte).is_some());
+            if can_continue && !self.is_inside_an_escape(end) {
+                self.spans.push(Span { start, end });
                 self.visit(next, end);
                 self.spans.pop();
-                if next.best >= self.best.0 {
+                if next.best_rank >= self.best.rank {
                     return;
                 }
             }
         }
     }
 
-    fn splits_an_escape(&self, at: usize) -> bool {
-        (at.saturating_sub(2)..at).any(|start| escape_at(self.uri, start).is_some())
+    fn is_inside_an_escape(&self, position: usize) -> bool {
+        (position.saturating_sub(2)..position).any(|start| escape_at(self.uri, start).is_some())
     }
 }

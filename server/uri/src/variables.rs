@@ -29,6 +29,7 @@ pub struct Variables(Vec<Entry>);
 struct Entry {
     name: Arc<str>,
     value: Value,
+    /// What [`Variables::joined`] puts between the items of a list.
     separator: &'static str,
 }
 
@@ -63,7 +64,7 @@ impl Variables {
     }
 }
 
-/// Order does not count.
+/// The order of the variables does not affect equality.
 impl PartialEq for Variables {
     fn eq(&self, other: &Self) -> bool {
         self.0.len() == other.0.len()

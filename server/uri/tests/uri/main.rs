@@ -1,11 +1,11 @@
-//! Templates, routing and spellings, through the public API.
+//! Templates, routing and normalisation, through the public API.
 
 mod matching;
+mod normalizing;
 mod parsing;
 mod prefixes;
 mod properties;
 mod routing;
-mod spelling;
 
 use mcpcast_uri::{Router, Template, Value, Variables};
 use proptest::test_runner::{Config, RngSeed};

@@ -1,6 +1,6 @@
 use iri_string::spec::UriSpec;
 use iri_string::template::UriTemplateStr;
-use iri_string::template::simple_context::{SimpleContext, Value as OracleValue};
+use iri_string::template::simple_context::{SimpleContext, Value as IriStringValue};
 use mcpcast_uri::{Router, Template, Value, Variables, canonical, change_key};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -12,8 +12,8 @@ const AWKWARD_TEXT: &str = "[ab2F %/?#&=;,+@:é日~]{1,6}";
 const AWKWARD_URI: &str =
     "[xX]://(a|2|F|é| |%|/|\\?|#|&|=|@|\\.|%2[fF]|%32|%46|%c3|%A9|%40|%25){0,8}";
 
-/// Each of these has one reading for every expansion. `l` is a list, and what is named in the
-/// second column may be absent.
+/// Templates whose every expansion can be matched in only one way, each with the names of its
+/// optional variables. The variable `l` is a list.
 const TEMPLATES: &[(&str, &str)] = &[
     ("x://{a}/{b}.json", ""),
     ("x://{a,b}", "b"),
@@ -42,43 +42,43 @@ fn template_with_values() -> impl Strategy<Value = (Template, Variables)> {
     })
 }
 
-fn expand_by_oracle(template: &Template, variables: &Variables) -> String {
+fn expand_with_iri_string(template: &Template, variables: &Variables) -> String {
     let mut context = SimpleContext::new();
     for (name, value) in variables.iter() {
         match value {
             Value::One(text) => context.insert(name, text.as_str()),
-            Value::Many(items) => context.insert(name, OracleValue::List(items.clone())),
+            Value::Many(items) => context.insert(name, IriStringValue::List(items.clone())),
         };
     }
     let template = UriTemplateStr::new(template.as_str()).unwrap();
     template.expand::<UriSpec, _>(&context).unwrap().to_string()
 }
 
-/// A template in miniature: `*` is a simple variable, `+` a reserved one, and the rest literal.
-fn miniature() -> impl Strategy<Value = String> {
+/// Generates a template in shorthand: `*` is a simple variable, `+` a reserved one, and the rest literal.
+fn shorthand() -> impl Strategy<Value = String> {
     "[a/-]{0,2}([*+][a/-]{1,2}){0,3}[*+]?"
 }
 
-fn spelled_out(miniature: &str) -> String {
+fn template_of(shorthand: &str) -> String {
     let spell = |(at, symbol)| match symbol {
         '*' => format!("{{v{at}}}"),
         '+' => format!("{{+v{at}}}"),
         literal => literal.to_string(),
     };
-    format!("x:{}", miniature.char_indices().map(spell).collect::<String>())
+    format!("x:{}", shorthand.char_indices().map(spell).collect::<String>())
 }
 
-/// Plain backtracking, longest first.
-fn naive_match(miniature: &str, at: usize, uri: &str) -> Option<Vec<(String, Value)>> {
-    match miniature[at..].chars().next() {
+/// Matches by plain backtracking, trying the longest value first.
+fn naive_match(shorthand: &str, at: usize, uri: &str) -> Option<Vec<(String, Value)>> {
+    match shorthand[at..].chars().next() {
         None => uri.is_empty().then(Vec::new),
         Some(symbol @ ('*' | '+')) => (1..=uri.len()).rev().find_map(|end| {
             let value = Some(&uri[..end]).filter(|value| symbol == '+' || !value.contains('/'))?;
-            let mut values = naive_match(miniature, at + 1, &uri[end..])?;
+            let mut values = naive_match(shorthand, at + 1, &uri[end..])?;
             values.push((format!("v{at}"), Value::One(value.into())));
             Some(values)
         }),
-        Some(literal) => naive_match(miniature, at + 1, uri.strip_prefix(literal)?),
+        Some(literal) => naive_match(shorthand, at + 1, uri.strip_prefix(literal)?),
     }
 }
 
@@ -94,9 +94,9 @@ proptest! {
 
     #[test]
     fn another_expander_agrees((template, variables) in template_with_values()) {
-        // The documented departures are in these operators.
+        // `Template::expand` departs from RFC 6570 for these two operators.
         if !template.as_str().contains(['+', '#']) {
-            let theirs = expand_by_oracle(&template, &variables);
+            let theirs = expand_with_iri_string(&template, &variables);
             prop_assert_eq!(matched(template.as_str(), &theirs), Some(variables.clone()));
             prop_assert_eq!(template.expand(&variables), theirs.replacen("r&", "r?", 1));
         }
@@ -104,11 +104,11 @@ proptest! {
 
     #[test]
     fn the_router_agrees_with_a_naive_matcher(
-        miniatures in proptest::collection::btree_set(miniature(), 1..12),
+        shorthands in proptest::collection::btree_set(shorthand(), 1..12),
         paths in vec("[a/-]{0,10}", 20),
     ) {
-        let routes: Vec<_> = (miniatures.iter())
-            .filter_map(|text| Some((Template::parse(&spelled_out(text)).ok()?, text)))
+        let routes: Vec<_> = (shorthands.iter())
+            .filter_map(|text| Some((Template::parse(&template_of(text)).ok()?, text)))
             .collect();
         let forwards = Router::new(routes.clone()).unwrap();
         let backwards = Router::new(routes.iter().cloned().rev()).unwrap();
@@ -117,8 +117,8 @@ proptest! {
             let uri = format!("x:{path}");
             let found = forwards.find(&uri).unwrap();
             prop_assert_eq!(&found, &backwards.find(&uri).unwrap());
-            let fitting = routes.iter().filter(|route| naive_match(route.1, 0, &path).is_some());
-            let best = fitting.map(|route| literals(route.1)).max();
+            let fitting = routes.iter().filter(|(_, text)| naive_match(text, 0, &path).is_some());
+            let best = fitting.map(|(_, text)| literals(text)).max();
             prop_assert_eq!(found.as_ref().map(|(text, _)| literals(text)), best);
             if let Some((text, variables)) = found {
                 let expected = naive_match(text, 0, &path).map(Variables::from_iter);
@@ -140,7 +140,8 @@ proptest! {
 
     #[test]
     fn a_change_key_is_final_and_coarser_than_the_canonical_form(uri in AWKWARD_URI) {
-        let (key, form) = (change_key(&uri), canonical(&uri));
+        let key = change_key(&uri);
+        let form = canonical(&uri);
         prop_assert_eq!(change_key(&form), &*key);
         prop_assert_eq!(change_key(&key), &*key);
     }

@@ -4,12 +4,13 @@ use crate::router;
 
 /// Checks each `(template, uri)`, with the templates registered in every rotation, both ways round.
 fn assert_routes(cases: &[(&str, &str)]) {
-    let mut templates: Vec<_> = cases.iter().map(|case| case.0).collect();
+    let mut templates: Vec<_> = cases.iter().map(|(template, _)| *template).collect();
     for _ in cases {
         templates.rotate_left(1);
         for router in [router(&templates), router(templates.iter().rev())] {
             for (template, uri) in cases {
-                assert_eq!(router.find(uri).unwrap().unwrap().0, template, "{uri}");
+                let (route, _) = router.find(uri).unwrap().unwrap();
+                assert_eq!(route, template, "{uri}");
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The many spellings of one URI, and how they are made one.
+//! Normalises URIs, so that different spellings of one URI compare equal.
 
 use std::borrow::Cow;
 
@@ -7,11 +7,12 @@ use percent_encoding::percent_encode_byte;
 const UNRESERVED: u8 = 1;
 const RESERVED: u8 = 2;
 
-static KINDS: [u8; 256] = {
-    let mut kinds = [0; 256];
+/// Maps a byte to its class in RFC 3986, or to 0 if a URI may hold it only as an escape.
+static CHARACTER_CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
     let mut byte = 0u8;
     while byte < 128 {
-        kinds[byte as usize] = match byte {
+        classes[byte as usize] = match byte {
             b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' => UNRESERVED,
             b':' | b'/' | b'?' | b'#' | b'[' | b']' | b'@' | b'!' | b'$' => RESERVED,
             b'&' | b'\'' | b'(' | b')' | b'*' | b'+' | b',' | b';' | b'=' => RESERVED,
@@ -19,7 +20,7 @@ static KINDS: [u8; 256] = {
         };
         byte += 1;
     }
-    kinds
+    classes
 };
 
 /// The one spelling shared by all URIs that RFC 3986 holds equivalent.
@@ -35,7 +36,7 @@ static KINDS: [u8; 256] = {
 /// assert_eq!(mcpcast_uri::canonical("FILE:///café/%7e%2f"), "file:///caf%C3%A9/~%2F");
 /// ```
 pub fn canonical(uri: &str) -> Cow<'_, str> {
-    lower_scheme(canonical_escapes(uri))
+    lowercase_scheme(canonical_escapes(uri))
 }
 
 /// The key under which a change is matched to its subscribers.
@@ -54,14 +55,14 @@ pub fn change_key(uri: &str) -> Cow<'_, str> {
     if !uri.bytes().any(|byte| matches!(byte, b'%' | b'?')) {
         return uri;
     }
-    let (located, fragment) = uri.split_at(uri.find('#').unwrap_or(uri.len()));
-    let (path, query) = located.split_once('?').unwrap_or((located, ""));
+    let (before_fragment, fragment) = uri.split_at(uri.find('#').unwrap_or(uri.len()));
+    let (path, query) = before_fragment.split_once('?').unwrap_or((before_fragment, ""));
     let mut parameters: Vec<_> = query
         .split('&')
         .filter(|parameter| !parameter.is_empty())
         .map(|parameter| unescape_except(parameter, b"/?#&="))
         .collect();
-    // By name alone and stably, since the order within a list has a meaning.
+    // The sort is stable and by name alone, because the order of a repeated parameter matters.
     parameters.sort_by(|a, b| a.split('=').next().cmp(&b.split('=').next()));
 
     let mut key = unescape_except(path, b"/?#").into_owned();
@@ -70,7 +71,7 @@ pub fn change_key(uri: &str) -> Cow<'_, str> {
         key.push_str(parameter);
     }
     key.push_str(&unescape_except(fragment, b"/?#"));
-    if key == uri { uri } else { lower_scheme(key.into()) }
+    if key == uri { uri } else { lowercase_scheme(key.into()) }
 }
 
 /// Whether `text` begins with a scheme and a colon, as every URI does and a file path does not.
@@ -88,26 +89,29 @@ pub fn has_scheme(text: &str) -> bool {
     scheme(text).is_some()
 }
 
-/// [`canonical`] for a piece of a URI. The result is ASCII.
+/// Does what [`canonical`] does, to a piece of a URI that has no scheme. The result is ASCII.
 pub(crate) fn canonical_escapes(text: &str) -> Cow<'_, str> {
-    respell(text, is_unreserved)
+    rewrite_escapes(text, is_unreserved)
 }
 
+/// Decodes the escapes of all reserved characters except those in `kept`.
 fn unescape_except<'a>(text: &'a str, kept: &[u8]) -> Cow<'a, str> {
-    respell(text, |byte| is_reserved(byte) && !kept.contains(&byte))
+    rewrite_escapes(text, |byte| is_reserved(byte) && !kept.contains(&byte))
 }
 
-/// Escapes what a URI may not hold, and decodes the escapes that `unescape` picks.
-fn respell(text: &str, unescape: impl Fn(u8) -> bool) -> Cow<'_, str> {
+/// Escapes what a URI may not hold, decodes the escapes for which `unescape` returns true, and puts
+/// the others in upper case. It allocates only if that changes the text.
+fn rewrite_escapes(text: &str, unescape: impl Fn(u8) -> bool) -> Cow<'_, str> {
     let bytes = text.as_bytes();
     let Some(mut at) = bytes.iter().position(|&byte| !is_allowed(byte)) else {
         return text.into();
     };
-    let mut spelled = Cow::Borrowed(&text[..at]);
+    let mut rewritten = Cow::Borrowed(&text[..at]);
     while let Some(&byte) = bytes.get(at) {
         let mut raw = [0; 4];
+        // `piece` replaces the next `width` bytes of the text.
         let (piece, width): (&str, _) = match escape_at(bytes, at) {
-            Some(byte) if unescape(byte) && !ends_in_half_an_escape(&spelled) => {
+            Some(byte) if unescape(byte) && !ends_in_partial_escape(&rewritten) => {
                 (char::from(byte).encode_utf8(&mut raw), 3)
             }
             Some(byte) => (percent_encode_byte(byte), 3),
@@ -117,23 +121,24 @@ fn respell(text: &str, unescape: impl Fn(u8) -> bool) -> Cow<'_, str> {
             }
             None => (percent_encode_byte(byte), 1),
         };
-        match &mut spelled {
-            Cow::Borrowed(same) if piece.as_bytes() == &bytes[at..at + width] => {
-                *same = &text[..at + width];
+        match &mut rewritten {
+            Cow::Borrowed(unchanged) if piece.as_bytes() == &bytes[at..at + width] => {
+                *unchanged = &text[..at + width];
             }
-            _ => spelled.to_mut().push_str(piece),
+            _ => rewritten.to_mut().push_str(piece),
         }
         at += width;
     }
-    spelled
+    rewritten
 }
 
-/// Decoding after a stray `%` could forge an escape: `%%32F` must not turn into `%2F`.
-fn ends_in_half_an_escape(text: &str) -> bool {
+/// Whether `text` ends within two bytes of a `%`. Decoding what follows could then create a new
+/// escape: `%%32F` must not turn into `%2F`.
+fn ends_in_partial_escape(text: &str) -> bool {
     matches!(text.as_bytes(), [.., b'%'] | [.., b'%', _])
 }
 
-fn lower_scheme(mut uri: Cow<'_, str>) -> Cow<'_, str> {
+fn lowercase_scheme(mut uri: Cow<'_, str>) -> Cow<'_, str> {
     let length = scheme(&uri).map_or(0, str::len);
     if uri.as_bytes()[..length].iter().any(u8::is_ascii_uppercase) {
         uri.to_mut()[..length].make_ascii_lowercase();
@@ -162,13 +167,13 @@ pub(crate) fn has_stray_percent(text: &str) -> bool {
 }
 
 pub(crate) fn is_unreserved(byte: u8) -> bool {
-    KINDS[usize::from(byte)] == UNRESERVED
+    CHARACTER_CLASSES[usize::from(byte)] == UNRESERVED
 }
 
 pub(crate) fn is_reserved(byte: u8) -> bool {
-    KINDS[usize::from(byte)] == RESERVED
+    CHARACTER_CLASSES[usize::from(byte)] == RESERVED
 }
 
 fn is_allowed(byte: u8) -> bool {
-    KINDS[usize::from(byte)] != 0
+    CHARACTER_CLASSES[usize::from(byte)] != 0
 }
