@@ -1,4 +1,17 @@
 //! Serve folders and HTTP APIs as live MCP resources.
+//!
+//! Each of these modules imports only those above it.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `output` | Writes to standard output and standard error |
+//! | `exit` | Turns a failure into a message and an exit code |
+//! | `http` | Sets up outgoing HTTP clients |
+//! | `config` | Reads and checks the settings |
+//! | `args` | Defines the command line |
+//! | `telemetry` | Sets up logs, traces and metrics |
+//! | `sources` | Builds resources from the settings, and watches them for changes |
+//! | `commands` | Runs each command |
 
 mod args;
 mod commands;

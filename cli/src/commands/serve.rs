@@ -9,12 +9,11 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use super::shutdown;
 use crate::args::Serve;
-use crate::config::{Config, DEFAULT_FILE, FolderConfig, Input, Secret};
+use crate::config::{Config, DEFAULT_FILE, FolderConfig, Input, LogFormat, Secret};
 use crate::exit::Code;
 use crate::output;
 use crate::sources::{Announcer, Sources};
-use crate::telemetry::Telemetry;
-use crate::telemetry::logs::{self, LogFormat};
+use crate::telemetry::{Telemetry, logs};
 
 /// No web page can make a browser send these names to another site, so they are always allowed.
 const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
@@ -45,7 +44,7 @@ pub async fn run(args: Serve, json: bool) -> Result<()> {
 
     let announcer = Announcer::default();
     let sources =
-        Sources::open(&mut config, &announcer).map_err(|error| Code::Usage.caused_by(error))?;
+        Sources::open(&config, &announcer).map_err(|error| Code::Usage.caused_by(error))?;
     if sources.resources.is_empty() {
         tracing::warn!(
             "serving nothing: the configuration has no [[resource]], [[folder]] or [[upstream]]"

@@ -1,12 +1,20 @@
-//! The settings of `mcpcast serve`: a TOML file, under the environment, under the flags.
+//! The settings of `mcpcast serve`, read and checked.
+//!
+//! Flags override the environment, which overrides the TOML file. Nothing here opens a source:
+//! the `sources` module builds those from a [`Config`].
 
 mod auth;
 mod expand;
+mod folder;
 mod limits;
+mod logging;
 mod reader;
-mod sources;
+mod resource;
+mod source_options;
 #[cfg(test)]
 mod tests;
+mod upstream;
+mod url_template;
 mod value;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -18,13 +26,16 @@ use reqwest::Url;
 use tracing::level_filters::LevelFilter;
 
 pub use auth::Auth;
+pub use folder::FolderConfig;
+pub use logging::LogFormat;
 use reader::Table;
 pub use reader::{ConfigError, Input};
-pub use sources::{Body, Details, FolderConfig, ResourceConfig, UpstreamConfig};
+pub use resource::{Body, ResourceConfig};
+pub use source_options::SourceOptions;
+pub use upstream::UpstreamConfig;
+pub use url_template::UrlTemplate;
 use value::Positive;
 pub use value::{Secret, Setting};
-
-use crate::telemetry::logs::LogFormat;
 
 /// The file that is read when neither a file nor a folder is named.
 pub const DEFAULT_FILE: &str = "mcpcast.toml";

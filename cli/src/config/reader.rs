@@ -4,8 +4,9 @@
 //! serde, whose messages quote what they found.
 
 use std::fmt::Display;
+use std::fs::Metadata;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -80,11 +81,6 @@ impl<'a> Table<'a> {
         Ok(Self { input, entries, span: 0..0, name: String::new(), env_prefix, asked: Vec::new() })
     }
 
-    /// The directory that relative paths start from.
-    pub fn base(&self) -> &'a Path {
-        self.input.path.parent().unwrap_or(Path::new(""))
-    }
-
     /// One value.
     pub fn get<T: Setting>(&mut self, key: &'static str) -> Result<Option<T>> {
         self.asked.push(key);
@@ -126,6 +122,16 @@ impl<'a> Table<'a> {
             entry.map_err(|problem| table.error(name.get_ref(), problem))
         });
         entries.collect()
+    }
+
+    /// Reads the path of a regular file that must exist.
+    pub fn existing_file(&mut self, key: &'static str) -> Result<Option<PathBuf>> {
+        self.existing_path(key, Metadata::is_file, "not a regular file")
+    }
+
+    /// Reads the path of a directory that must exist.
+    pub fn existing_directory(&mut self, key: &'static str) -> Result<Option<PathBuf>> {
+        self.existing_path(key, Metadata::is_dir, "not a directory")
     }
 
     /// Any value, as JSON.
@@ -198,6 +204,23 @@ impl<'a> Table<'a> {
             (None, None) => format!("{}, `{name}`", self.input.line(&self.span)),
         };
         ConfigError { place, problem: problem.to_string() }
+    }
+
+    /// A relative path starts from the directory of the configuration file.
+    fn existing_path(
+        &mut self,
+        key: &'static str,
+        is_right_kind: fn(&Metadata) -> bool,
+        wrong_kind: &str,
+    ) -> Result<Option<PathBuf>> {
+        let Some(path) = self.get::<String>(key)? else { return Ok(None) };
+        let path = self.input.path.parent().unwrap_or(Path::new("")).join(path);
+        let problem = match path.metadata() {
+            Ok(metadata) if is_right_kind(&metadata) => return Ok(Some(path)),
+            Ok(_) => wrong_kind.to_owned(),
+            Err(error) => error.to_string(),
+        };
+        Err(self.error(key, format!("{}: {problem}", path.display())))
     }
 
     fn variable(&self, key: &str) -> Option<String> {

@@ -4,10 +4,11 @@ use mcpcast::uri::{Template, Value, Variables};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
-use crate::config::Setting;
+use super::Setting;
 
 /// A URL template with a fixed host. It has no `Debug`, since its query may hold a key.
-pub struct Target {
+#[derive(Clone)]
+pub struct UrlTemplate {
     /// With each `/{+x}` as `{/x*}`, which keeps slashes but, unlike it, escapes `?` and `#`.
     template: Template,
     /// The variables that were written as `{+x}`.
@@ -17,9 +18,9 @@ pub struct Target {
 /// A value would lead the request away from the path that was configured.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a variable in the path may not be empty, or be or hold a `.` or `..` segment")]
-pub struct Strayed;
+pub struct UnsafePath;
 
-impl Setting for Target {
+impl Setting for UrlTemplate {
     fn parse(text: &str) -> Result<Self, String> {
         let authority = text.find("://").map_or(0, |at| at + 3);
         let end =
@@ -49,12 +50,12 @@ impl Setting for Target {
         let target = Self { template, paths };
         match target.url(&target.filled(&Variables::default())) {
             Ok(_) => Ok(target),
-            Err(Strayed) => Err("cannot have a `.` or `..` segment".into()),
+            Err(UnsafePath) => Err("cannot have a `.` or `..` segment".into()),
         }
     }
 }
 
-impl Target {
+impl UrlTemplate {
     /// The names of its variables.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.template.variables()
@@ -66,7 +67,7 @@ impl Target {
     }
 
     /// The URL for these values.
-    pub fn url(&self, variables: &Variables) -> Result<Url, Strayed> {
+    pub fn url(&self, variables: &Variables) -> Result<Url, UnsafePath> {
         let url = self.expand(variables);
         // Decoded first, since many servers decode `..%2F` before they resolve it.
         let decoded = percent_decode_str(path(&url)).decode_utf8_lossy();
@@ -76,9 +77,9 @@ impl Target {
         // `/orders/{id}` without an id would fetch the whole collection.
         let blanks = |url: &str| path(url).split('/').filter(|segment| segment.is_empty()).count();
         if climbs || blanks(&url) > blanks(&self.expand(&self.filled(variables))) {
-            return Err(Strayed);
+            return Err(UnsafePath);
         }
-        Url::parse(&url).map_err(|_| Strayed)
+        Url::parse(&url).map_err(|_| UnsafePath)
     }
 
     fn expand(&self, variables: &Variables) -> String {
@@ -112,8 +113,10 @@ mod tests {
 
     use super::*;
 
-    fn url(template: &str, x: &str) -> Result<Url, Strayed> {
-        Target::parse(template).unwrap().url(&[("x", Value::One(x.into()))].into_iter().collect())
+    fn url(template: &str, x: &str) -> Result<Url, UnsafePath> {
+        UrlTemplate::parse(template)
+            .unwrap()
+            .url(&[("x", Value::One(x.into()))].into_iter().collect())
     }
 
     #[test]
@@ -134,12 +137,12 @@ mod tests {
     #[test]
     fn a_value_cannot_climb_or_vanish() {
         for x in [".", "..", "../admin", "a/../../b", "..\\b", "..;/b", ""] {
-            assert_eq!(url("http://h/o/{x}", x), Err(Strayed), "{x}");
-            assert_eq!(url("http://h/o/{+x}/items", x), Err(Strayed), "{x}");
+            assert_eq!(url("http://h/o/{x}", x), Err(UnsafePath), "{x}");
+            assert_eq!(url("http://h/o/{+x}/items", x), Err(UnsafePath), "{x}");
         }
-        assert_eq!(url("http://h/o/.{x}", "."), Err(Strayed));
-        assert_eq!(url("http://h/o/{absent}", "1"), Err(Strayed));
-        assert_eq!(url("http://h/o/{+absent}", "1"), Err(Strayed));
+        assert_eq!(url("http://h/o/.{x}", "."), Err(UnsafePath));
+        assert_eq!(url("http://h/o/{absent}", "1"), Err(UnsafePath));
+        assert_eq!(url("http://h/o/{+absent}", "1"), Err(UnsafePath));
     }
 
     #[test]
@@ -154,7 +157,7 @@ mod tests {
             "http://h/{x?key=s3cret",
             "file:///s3cret/{x}",
         ] {
-            let problem = Target::parse(template).err().expect(template);
+            let problem = UrlTemplate::parse(template).err().expect(template);
             assert!(!problem.contains("s3cret"), "{problem}");
         }
     }

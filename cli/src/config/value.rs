@@ -4,6 +4,8 @@ use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
+use mcpcast::CacheScope;
+use mcpcast::uri::Template;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
@@ -114,5 +116,35 @@ impl Setting for HeaderValue {
         let mut value: Self = text.trim().parse().map_err(|_| "is not a valid header value")?;
         value.set_sensitive(true);
         Ok(value)
+    }
+}
+
+/// A URI with no variables.
+#[derive(Debug)]
+pub struct FixedUri(pub String);
+
+impl Setting for FixedUri {
+    fn parse(text: &str) -> Result<Self, String> {
+        if <Template as Setting>::parse(text)?.is_fixed() {
+            Ok(Self(text.into()))
+        } else {
+            Err("only an [[upstream]] can have variables".into())
+        }
+    }
+}
+
+impl Setting for Template {
+    fn parse(text: &str) -> Result<Self, String> {
+        Template::parse(text).map_err(|error| error.to_string())
+    }
+}
+
+impl Setting for CacheScope {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text {
+            "public" => Ok(Self::Public),
+            "private" => Ok(Self::Private),
+            _ => Err("must be \"public\" or \"private\"".into()),
+        }
     }
 }

@@ -17,8 +17,8 @@ const POLL: Duration = Duration::from_millis(200);
 pub fn open(configs: Vec<ResourceConfig>, limit: usize, announcer: &Announcer) -> Vec<Resource> {
     let mut watched = Vec::new();
     let mut resources = Vec::new();
-    for ResourceConfig { uri, body, details } in configs {
-        let declared = details.mime_type.clone();
+    for ResourceConfig { uri, body, options } in configs {
+        let declared = options.mime_type.clone();
         let resource = match body {
             Body::Text(text) => inline(&uri, text, declared.as_deref().unwrap_or("text/plain")),
             Body::Json(json) => {
@@ -29,7 +29,7 @@ pub fn open(configs: Vec<ResourceConfig>, limit: usize, announcer: &Announcer) -
                 file(&uri, &path, declared, limit)
             }
         };
-        resources.push(describe(resource, details));
+        resources.push(describe(resource, options));
     }
     if !watched.is_empty() {
         let announcer = announcer.clone();

@@ -13,9 +13,8 @@ pub use announce::Announcer;
 use anyhow::{Context, Result};
 use disk::ReadError;
 use mcpcast::{Contents, Error, Resource};
-pub use upstream::Target;
 
-use crate::config::{Config, DEFAULT_FILE, Details};
+use crate::config::{Config, DEFAULT_FILE, SourceOptions};
 
 /// What a node serves.
 pub struct Sources {
@@ -25,25 +24,25 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// Takes the sources out of `config`, scans their files and starts to watch them.
-    pub fn open(config: &mut Config, announcer: &Announcer) -> Result<Self> {
+    /// Builds the sources of `config`, scans their files and starts to watch them.
+    pub fn open(config: &Config, announcer: &Announcer) -> Result<Self> {
         let limit = config.limits.contents_bytes;
-        let mut resources = fixed::open(std::mem::take(&mut config.resources), limit, announcer);
+        let mut resources = fixed::open(config.resources.clone(), limit, announcer);
         let mut files = 0;
-        for mut folder in config.folders.drain(..) {
+        for mut folder in config.folders.iter().cloned() {
             folder.poll = folder.poll.or(config.poll);
             let context = format!("cannot serve the folder {}", folder.path.display());
             // A configuration may hold secrets, whether or not it is the one in use.
             let configs =
                 [config.path.clone(), DEFAULT_FILE.into(), folder.path.join(DEFAULT_FILE)];
             let withheld = configs.iter().flat_map(|file| real_names(file)).collect();
-            let announcer = announcer.for_tenants(folder.details.tenants.clone());
+            let announcer = announcer.for_tenants(folder.options.tenants.clone());
             let (resource, count) =
                 folder::open(folder, withheld, limit, announcer).context(context)?;
             resources.push(resource);
             files += count;
         }
-        resources.extend(upstream::open(std::mem::take(&mut config.upstreams), limit)?);
+        resources.extend(upstream::open(config.upstreams.clone(), limit)?);
         Ok(Self { resources, files })
     }
 }
@@ -57,16 +56,16 @@ fn real_names(file: &Path) -> Vec<PathBuf> {
 }
 
 /// Applies the keys that go on any source.
-fn describe(mut resource: Resource, details: Details) -> Resource {
+fn describe(mut resource: Resource, options: SourceOptions) -> Resource {
     macro_rules! apply {
         ($($key:ident),+) => {$(
-            if let Some(value) = details.$key {
+            if let Some(value) = options.$key {
                 resource = resource.$key(value);
             }
         )+};
     }
     apply!(name, title, description, mime_type, cache_ttl, cache_scope, tenants);
-    resource.scopes(details.scopes)
+    resource.scopes(options.scopes)
 }
 
 /// Text if the bytes are UTF-8, and otherwise a blob. Either way the client gets every byte.

@@ -1,7 +1,5 @@
 //! `[[upstream]]`: a resource that is read with an HTTP GET.
 
-mod target;
-
 use std::sync::Arc;
 
 use anyhow::Context as _;
@@ -9,7 +7,6 @@ use mcpcast::{Caller, Contents, Context, Error, Resource};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Response, StatusCode, redirect};
-pub use target::Target;
 
 use super::{describe, text_or_blob};
 use crate::config::UpstreamConfig;
@@ -23,24 +20,24 @@ pub fn open(configs: Vec<UpstreamConfig>, limit: usize) -> anyhow::Result<Vec<Re
     if configs.is_empty() {
         return Ok(Vec::new());
     }
-    let client = crate::http::client(configs.iter().any(|config| config.target.is_https()))
+    let client = crate::http::client(configs.iter().any(|config| config.url.is_https()))
         .redirect(redirect::Policy::none())
         // A proxy in the environment would be handed internal addresses and their keys.
         .no_proxy()
         .build()
         .context("cannot set up the client for [[upstream]]")?;
     let resource = |mut config: UpstreamConfig| {
-        let details = std::mem::take(&mut config.details);
+        let options = std::mem::take(&mut config.options);
         config.headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
         let (uri, is_shared) = (config.uri.to_string(), !config.depends_on_caller());
         let upstream = Arc::new(Upstream {
             client: client.clone(),
             limit: config.max_bytes.map_or(limit, |own| own.min(limit)),
-            mime_type: details.mime_type.clone(),
+            mime_type: options.mime_type.clone(),
             config,
         });
         let read = move |cx: Context| upstream.clone().read(cx);
-        describe(Resource::new(uri, read).server_cache(is_shared), details)
+        describe(Resource::new(uri, read).server_cache(is_shared), options)
     };
     Ok(configs.into_iter().map(resource).collect())
 }
@@ -54,7 +51,7 @@ struct Upstream {
 
 impl Upstream {
     async fn read(self: Arc<Self>, cx: Context) -> mcpcast::Result<Contents> {
-        let url = self.config.target.url(cx.variables());
+        let url = self.config.url.url(cx.variables());
         let url = url.map_err(|error| Error::invalid_params(error.to_string()))?;
         let mut headers = self.config.headers.clone();
         if self.config.depends_on_caller() {

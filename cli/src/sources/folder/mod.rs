@@ -59,14 +59,14 @@ pub fn open(
     limit: usize,
     announcer: Announcer,
 ) -> anyhow::Result<(Resource, usize)> {
-    let FolderConfig { path, uri, poll, details } = config;
+    let FolderConfig { path, uri, poll, options } = config;
     let (signals, received) = mpsc::channel();
     let shared = Arc::new(Shared {
         tree: Tree::open(&path, withheld)?,
         index: RwLock::default(),
         glimpses: Mutex::default(),
         prefix: canonical(&uri).into_owned(),
-        mime_type: details.mime_type.clone(),
+        mime_type: options.mime_type.clone(),
         signals: signals.clone(),
     });
     let mut scanner = Scanner::new(shared.clone(), poll.is_none().then_some(signals));
@@ -92,7 +92,7 @@ pub fn open(
     .complete(move |partial: Partial| {
         std::future::ready(completed.index.read().complete(&partial.value))
     });
-    Ok((describe(resource, details), files))
+    Ok((describe(resource, options), files))
 }
 
 impl Shared {
