@@ -132,8 +132,8 @@ pub struct Serve {
 }
 
 impl Serve {
-    /// What the flag that stands for this environment variable was given.
-    pub fn flag(&self, variable: &str) -> Option<String> {
+    /// Returns the value of the flag that overrides this environment variable, if it was given.
+    pub fn override_for(&self, variable: &str) -> Option<String> {
         match variable.strip_prefix("MCPCAST_")? {
             "LISTEN" => self.listen.map(|address| address.to_string()),
             "REDIS" => self.redis.clone().map(|Secret(url)| url),
@@ -194,12 +194,13 @@ pub struct Publish {
     pub subject: Option<String>,
 }
 
-/// A setting that a flag left out. An empty variable counts as absent.
+/// Reads a setting from the environment, for when its flag is absent. An empty or invalid value
+/// counts as absent too.
 pub fn from_env<T: Setting>(variable: &str) -> Option<T> {
     T::parse(&std::env::var(variable).ok()?).ok()
 }
 
-/// Takes `127.0.0.1:8080` for `http://127.0.0.1:8080`.
+/// Parses a URL. With no scheme, as in `127.0.0.1:8080`, it means `http://`.
 fn url(text: &str) -> Result<Url, String> {
     let scheme = if text.contains("://") { "" } else { "http://" };
     Setting::parse(&format!("{scheme}{text}"))

@@ -1,4 +1,4 @@
-//! How a command ends: one message, and an exit code that a script can act on.
+//! Turns a command's failure into one message, and an exit code that a script can act on.
 
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -18,7 +18,7 @@ pub enum Code {
 }
 
 impl Code {
-    /// What an HTTP refusal means.
+    /// Returns the code for an HTTP error status.
     pub fn of_status(status: u16) -> Self {
         match status {
             400 | 413 | 422 => Self::Usage,
@@ -28,30 +28,30 @@ impl Code {
         }
     }
 
-    /// A failure with this code.
+    /// Returns an error with this code and `message`.
     pub fn because(self, message: impl Display) -> anyhow::Error {
         self.caused_by(anyhow::anyhow!("{message}"))
     }
 
-    /// Gives `error` this code.
+    /// Attaches this code to `error`.
     pub fn caused_by(self, error: impl Into<anyhow::Error>) -> anyhow::Error {
-        Coded { code: self, error: error.into() }.into()
+        ErrorWithCode { code: self, error: error.into() }.into()
     }
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}", describe(error))]
-struct Coded {
+struct ErrorWithCode {
     code: Code,
     error: anyhow::Error,
 }
 
-/// Tells the user of a failure, on standard error.
-pub fn report(outcome: anyhow::Result<()>, json: bool) -> ExitCode {
-    let Some(error) = outcome.err().filter(|error| !error.is::<PipeClosed>()) else {
+/// Writes a failure to standard error, and returns the exit code for `result`.
+pub fn report(result: anyhow::Result<()>, json: bool) -> ExitCode {
+    let Some(error) = result.err().filter(|error| !error.is::<PipeClosed>()) else {
         return ExitCode::SUCCESS;
     };
-    let code = error.downcast_ref::<Coded>().map_or(Code::Other, |coded| coded.code) as u8;
+    let code = error.downcast_ref::<ErrorWithCode>().map_or(Code::Other, |error| error.code) as u8;
     let message = describe(&error);
     if json {
         output::note(json!({ "error": message, "exitCode": code }));
@@ -61,10 +61,14 @@ pub fn report(outcome: anyhow::Result<()>, json: bool) -> ExitCode {
     code.into()
 }
 
-/// The error and its causes, less those that the one before already quotes.
+/// Joins the messages of an error and its causes, leaving out any that an earlier one quotes.
 fn describe(error: &anyhow::Error) -> String {
-    let texts = error.chain().map(ToString::to_string);
-    let join =
-        |all: String, cause: String| if all.contains(&cause) { all } else { all + ": " + &cause };
-    texts.reduce(join).unwrap_or_default()
+    let mut message = error.to_string();
+    for cause in error.chain().skip(1) {
+        let cause = cause.to_string();
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    message
 }

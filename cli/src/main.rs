@@ -40,7 +40,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    // With one CPU, a work-stealing scheduler is all cost and no gain.
+    // Only `serve` has work for several threads, and with one CPU they would only slow it down.
     let is_parallel = matches!(cli.command, Command::Serve(_))
         && available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
     let builder = if is_parallel {
@@ -49,8 +49,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         runtime::Builder::new_current_thread
     };
     let runtime = builder().enable_all().build()?;
-    let outcome = runtime.block_on(commands::run(cli));
-    // A read of standard input, or of a dead network volume, cannot be cancelled.
+    let result = runtime.block_on(commands::run(cli));
+    // A read of standard input or of a dead network volume cannot be cancelled, so do not wait for
+    // it.
     runtime.shutdown_background();
-    outcome
+    result
 }

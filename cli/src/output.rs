@@ -1,4 +1,5 @@
-//! Standard output and standard error, without the panic of `println!` on a closed pipe.
+//! Writes to standard output and standard error. Unlike `println!`, it does not panic on a closed
+//! pipe.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -6,12 +7,12 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 
-/// The reader has seen enough, as `head` does. Not a failure.
+/// The reader closed the pipe, as `head` does. The command then ends successfully.
 #[derive(Debug, thiserror::Error)]
 #[error("standard output was closed")]
 pub struct PipeClosed;
 
-/// Writes to standard output, at once.
+/// Writes to standard output and flushes it.
 pub fn bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
@@ -20,28 +21,28 @@ pub fn bytes(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// Writes each as a line to standard output.
+/// Writes each item as a line to standard output.
 pub fn lines(lines: impl IntoIterator<Item: Display>) -> Result<()> {
     bytes(lines.into_iter().map(|line| format!("{line}\n")).collect::<String>().as_bytes())
 }
 
-/// Writes a line to standard error, in one piece, if anyone is there to read it.
+/// Writes a line to standard error in one call. A failure is ignored, as it cannot be reported.
 pub fn note(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
-/// Text from a server, with whatever could drive a terminal or forge a line written as an escape.
+/// Escapes the characters in a server's text that could control a terminal or start a new line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     escape(text, is_unprintable)
 }
 
-/// [`printable`] for a document, which keeps its lines and tabs.
+/// Escapes the control characters in a document, except its line breaks and tabs.
 pub fn printable_document(text: &str) -> Cow<'_, str> {
     escape(text, |character| character.is_control() && !matches!(character, '\n' | '\r' | '\t'))
 }
 
 fn is_unprintable(character: char) -> bool {
-    // Line separators, and the marks that reorder text.
+    // The ranges hold Unicode's line separators and the marks that change the direction of text.
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

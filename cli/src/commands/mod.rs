@@ -1,4 +1,4 @@
-//! One module a command.
+//! The commands of the binary.
 
 mod node;
 mod publish;

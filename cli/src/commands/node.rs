@@ -1,4 +1,4 @@
-//! A node's plain HTTP routes, for `mcpcast health` and `mcpcast publish --url`.
+//! Calls a node's plain HTTP routes, for `mcpcast health` and `mcpcast publish --url`.
 
 use std::time::Duration;
 
@@ -10,7 +10,8 @@ use crate::exit::Code;
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_QUOTED_BYTES: usize = 1000;
 
-/// A request for `route`. `node` is the node's base, its MCP endpoint, or that route itself.
+/// Builds a request for `route`. `node` may be the node's base URL, its MCP endpoint, or the URL of
+/// that route.
 pub fn request(method: Method, node: &Url, route: &str) -> Result<RequestBuilder> {
     let base = node.path().trim_end_matches('/');
     let base = base.strip_suffix(route).or(base.strip_suffix("/mcp")).unwrap_or(base);
@@ -18,7 +19,7 @@ pub fn request(method: Method, node: &Url, route: &str) -> Result<RequestBuilder
     url.set_path(&format!("{base}{route}"));
 
     let mut client = crate::http::client(url.scheme() == "https");
-    if is_this_machine(&url) {
+    if is_loopback(&url) {
         client = client.no_proxy();
     }
     // A redirect would turn a POST into a GET, whose 200 would pass for a publish.
@@ -26,7 +27,7 @@ pub fn request(method: Method, node: &Url, route: &str) -> Result<RequestBuilder
     Ok(client.request(method, url).timeout(TIMEOUT))
 }
 
-/// Sends `request`, and gives the start of the answer if that is 200.
+/// Sends `request` and returns the start of the response's body. Any status but 200 is an error.
 pub async fn send(request: RequestBuilder) -> Result<String> {
     let unreachable = |error: reqwest::Error| Code::Unavailable.caused_by(error.without_url());
     let mut response = request.send().await.map_err(unreachable)?;
@@ -45,7 +46,7 @@ pub async fn send(request: RequestBuilder) -> Result<String> {
     }
 }
 
-fn is_this_machine(url: &Url) -> bool {
+fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }

@@ -1,5 +1,7 @@
 //! `mcpcast publish`.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use mcpcast::hub::{Audience, Hub, Notification, Redis, RedisHub, Topic};
@@ -17,7 +19,7 @@ use crate::exit::Code;
 use crate::output;
 use crate::telemetry::{self, Telemetry};
 
-/// Publishes under a span of its own. Success means that the hub has every change.
+/// Publishes within a span of its own. Success means that the hub has accepted every change.
 pub async fn run(args: Publish, json: bool) -> Result<()> {
     // A file path given by mistake would be published without error, and reach nobody.
     if let Some(uri) = args.changes.uris.iter().find(|uri| !has_scheme(uri)) {
@@ -28,22 +30,25 @@ pub async fn run(args: Publish, json: bool) -> Result<()> {
     let span = tracer.span_builder("mcpcast publish").with_kind(SpanKind::Producer);
     let context = Context::current_with_span(span.start_with_context(&tracer, &inherited_trace()));
 
-    let outcome = send(&args).with_context(context.clone()).await;
-    if outcome.is_err() {
+    let result = send(&args).with_context(context.clone()).await;
+    if result.is_err() {
         context.span().set_status(Status::error("the publish failed"));
     }
     context.span().end();
     telemetry.finish().await;
-    outcome?;
+    result?;
     let summary =
         json!({ "published": args.changes.uris, "listChanged": args.changes.list_changed });
-    output::lines(json.then_some(summary))
+    if json {
+        output::lines([summary])?;
+    }
+    Ok(())
 }
 
 async fn send(args: &Publish) -> Result<()> {
     match (&args.url, args.redis.clone().or_else(|| from_env("MCPCAST_REDIS"))) {
-        (Some(url), _) => through_node(args, url).await,
-        (None, Some(Secret(url))) => to_redis(args, &url).await.map_err(|error| {
+        (Some(url), _) => publish_through_node(args, url).await,
+        (None, Some(Secret(url))) => publish_to_redis(args, &url).await.map_err(|error| {
             let code = match &error {
                 mcpcast::hub::Error::Redis(error) if error.is_denied() => Code::Denied,
                 error if error.is_unavailable() => Code::Unavailable,
@@ -57,7 +62,7 @@ async fn send(args: &Publish) -> Result<()> {
     }
 }
 
-async fn through_node(args: &Publish, url: &Url) -> Result<()> {
+async fn publish_through_node(args: &Publish, url: &Url) -> Result<()> {
     let from_env = || ["MCPCAST_PUBLISH_TOKEN", "MCPCAST_TOKEN"].into_iter().find_map(from_env);
     let Some(Secret(token)) = args.token.clone().or_else(from_env) else {
         return Err(Code::Usage.because("--url needs --token, or MCPCAST_PUBLISH_TOKEN"));
@@ -74,7 +79,7 @@ async fn through_node(args: &Publish, url: &Url) -> Result<()> {
     node::send(request.json(&body)).await.map(drop)
 }
 
-async fn to_redis(args: &Publish, url: &str) -> Result<(), mcpcast::hub::Error> {
+async fn publish_to_redis(args: &Publish, url: &str) -> Result<(), mcpcast::hub::Error> {
     let mut redis = Redis::new(url)?;
     if let Some(prefix) = args.prefix.clone().or_else(|| from_env("MCPCAST_PREFIX")) {
         redis = redis.with_prefix(&prefix)?;
@@ -88,11 +93,13 @@ async fn to_redis(args: &Publish, url: &str) -> Result<(), mcpcast::hub::Error> 
     try_join_all(changes.map(publish)).await.map(drop)
 }
 
-/// The trace of the script that runs this command, by the convention of `TRACEPARENT`.
+/// Returns the trace that the calling script passed in `TRACEPARENT` and `TRACESTATE`, if any.
 fn inherited_trace() -> Context {
-    let fields = ["traceparent", "tracestate"].into_iter().filter_map(|field| {
-        Some((field.to_owned(), from_env::<String>(&field.to_ascii_uppercase())?))
-    });
-    let fields: std::collections::HashMap<_, _> = fields.collect();
+    let mut fields = HashMap::new();
+    for field in ["traceparent", "tracestate"] {
+        if let Some(value) = from_env::<String>(&field.to_ascii_uppercase()) {
+            fields.insert(field.to_owned(), value);
+        }
+    }
     global::get_text_map_propagator(|propagator| propagator.extract(&fields))
 }

@@ -1,7 +1,6 @@
 //! `mcpcast list`, `read` and `watch`: a client of any MCP server.
 
 use std::io::{IsTerminal, stdout};
-use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -15,17 +14,17 @@ use crate::config::Secret;
 use crate::exit::Code;
 use crate::output::{self, printable, printable_document};
 
-/// How many URIs `watch` names when it starts.
-const MOST_NAMED: usize = 10;
+/// When it starts, `watch` names up to this many URIs, and otherwise gives their number.
+const MAX_URIS_NAMED: usize = 10;
 
-/// Ending a session is a courtesy to the server, not worth a long wait.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// How long to wait for the server to end a session. If it does not, the session expires anyway.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Writes each resource, or each template, on a line.
 pub async fn list(server: Remote, templates: bool, json: bool) -> Result<()> {
     macro_rules! write_all {
         ($method:ident, $uri:ident) => {{
-            let entries = once(server, async |client| client.$method().await).await?;
+            let entries = with_client(server, async |client| client.$method().await).await?;
             if json {
                 let lines: Result<Vec<_>, _> = entries.iter().map(serde_json::to_string).collect();
                 return output::lines(lines?);
@@ -39,17 +38,22 @@ pub async fn list(server: Remote, templates: bool, json: bool) -> Result<()> {
     if templates { write_all!(templates, uri_template) } else { write_all!(resources, uri) }
 }
 
-/// Writes the contents: exactly, unless they go to a terminal.
+/// Writes a resource's contents. They are written byte for byte, unless they go to a terminal.
 pub async fn read(server: Remote, uri: &str, json: bool) -> Result<()> {
-    let contents = once(server, async |client| client.read(uri).await).await?;
-    contents.iter().try_for_each(|part| match (json, stdout().is_terminal()) {
-        (true, _) => output::lines([serde_json::to_string(part)?]),
-        (false, true) => show(part),
-        (false, false) => output::bytes(part.as_bytes()),
-    })
+    let contents = with_client(server, async |client| client.read(uri).await).await?;
+    for part in &contents {
+        if json {
+            output::lines([serde_json::to_string(part)?])?;
+        } else if stdout().is_terminal() {
+            write_to_terminal(part)?;
+        } else {
+            output::bytes(part.as_bytes())?;
+        }
+    }
+    Ok(())
 }
 
-fn show(contents: &Contents) -> Result<()> {
+fn write_to_terminal(contents: &Contents) -> Result<()> {
     let Some(text) = contents.as_text() else {
         return Err(Code::Usage.because("the contents are binary: send them to a file or a pipe"));
     };
@@ -62,36 +66,40 @@ pub async fn watch(server: Remote, changes: Changes, json: bool) -> Result<()> {
     if changes.list_changed {
         interest = interest.resource_list();
     }
-    let mut listener = connect(server).map_err(coded)?.listen(interest).await.map_err(coded)?;
-    let mut stop = pin!(shutdown::signal()?);
-    let outcome = tokio::select! {
-        outcome = follow(&mut listener, &changes, json) => outcome,
-        () = &mut stop => Ok(()),
+    let mut listener =
+        connect(server).map_err(with_exit_code)?.listen(interest).await.map_err(with_exit_code)?;
+    let stop = shutdown::signal()?;
+    let result = tokio::select! {
+        result = write_changes(&mut listener, &changes, json) => result,
+        () = stop => Ok(()),
     };
-    let _ = tokio::time::timeout(FAREWELL, listener.close()).await;
-    outcome
+    let _ = tokio::time::timeout(CLOSE_TIMEOUT, listener.close()).await;
+    result
 }
 
-/// Standard output gets changes alone. What happens to the connection goes to standard error.
-async fn follow(listener: &mut Listener, changes: &Changes, json: bool) -> Result<()> {
+/// Writes each change to standard output, and the state of the connection to standard error.
+async fn write_changes(listener: &mut Listener, changes: &Changes, json: bool) -> Result<()> {
     let refusal = |uri: &str| format!("cannot watch {uri}: no such resource, or not permitted");
     if let Some(uri) = listener.refused().first() {
         return Err(Code::NotFound.because(refusal(uri)));
     }
-    let status = |text: &str| match json {
-        true => output::note(json!({ "status": text })),
-        false => output::note(format_args!("mcpcast: {}", printable(text))),
+    let status = |text: &str| {
+        if json {
+            output::note(json!({ "status": text }));
+        } else {
+            output::note(format_args!("mcpcast: {}", printable(text)));
+        }
     };
     let list = changes.list_changed.then_some("the list");
     let watched: Vec<_> = changes.uris.iter().map(String::as_str).chain(list).collect();
     match watched.len() {
-        ..=MOST_NAMED => status(&format!("watching {}", watched.join(", "))),
+        ..=MAX_URIS_NAMED => status(&format!("watching {}", watched.join(", "))),
         count => status(&format!("watching {count} resources")),
     }
     loop {
-        match listener.next().await.map_err(coded)? {
-            Event::Changed(change) => report(change, true, json)?,
-            Event::MayHaveChanged(change) => report(change, false, json)?,
+        match listener.next().await.map_err(with_exit_code)? {
+            Event::Changed(change) => write_change(change, true, json)?,
+            Event::MayHaveChanged(change) => write_change(change, false, json)?,
             Event::Disconnected(error) => status(&format!("reconnecting: {error}")),
             Event::Reconnected => status("reconnected"),
             Event::Refused(uri) => return Err(Code::NotFound.because(refusal(&uri))),
@@ -99,45 +107,49 @@ async fn follow(listener: &mut Listener, changes: &Changes, json: bool) -> Resul
     }
 }
 
-fn report(change: Change, certain: bool, json: bool) -> Result<()> {
-    output::lines(match (change, json) {
-        (Change::Resource(uri), true) => {
-            Some(json!({ "event": "updated", "uri": uri, "certain": certain }).to_string())
+fn write_change(change: Change, certain: bool, json: bool) -> Result<()> {
+    let line = match change {
+        Change::Resource(uri) if json => {
+            json!({ "event": "updated", "uri": uri, "certain": certain }).to_string()
         }
-        (Change::Resource(uri), false) => Some(printable(&uri).into_owned()),
-        (Change::ResourceList, true) => {
-            Some(json!({ "event": "list_changed", "certain": certain }).to_string())
+        Change::Resource(uri) => printable(&uri).into_owned(),
+        Change::ResourceList if json => {
+            json!({ "event": "list_changed", "certain": certain }).to_string()
         }
-        (Change::ResourceList, false) => Some("list_changed".into()),
-        (Change::ToolList | Change::PromptList, _) => None,
-    })
+        Change::ResourceList => "list_changed".into(),
+        _ => return Ok(()),
+    };
+    output::lines([line])
 }
 
-/// Connects, asks, and leaves no session behind.
-async fn once<T>(
+/// Connects, makes a `request`, and ends the session if there is one.
+async fn with_client<T>(
     server: Remote,
-    ask: impl AsyncFnOnce(&Client) -> Result<T, ClientError>,
+    request: impl AsyncFnOnce(&Client) -> Result<T, ClientError>,
 ) -> Result<T> {
-    let client = connect(server).map_err(coded)?;
-    let answer = ask(&client).await;
-    let _ = tokio::time::timeout(FAREWELL, client.close()).await;
-    answer.map_err(coded)
+    let client = connect(server).map_err(with_exit_code)?;
+    let answer = request(&client).await;
+    let _ = tokio::time::timeout(CLOSE_TIMEOUT, client.close()).await;
+    answer.map_err(with_exit_code)
 }
 
 fn connect(Remote { url, token, protocol }: Remote) -> Result<Client, ClientError> {
-    let client = protocol.into_iter().fold(Client::new(url.as_str())?, Client::with_revision);
+    let mut client = Client::new(url.as_str())?;
+    if let Some(revision) = protocol {
+        client = client.with_revision(revision);
+    }
     match token.or_else(|| from_env("MCPCAST_TOKEN")) {
         Some(Secret(token)) => client.with_token(token),
         None => Ok(client),
     }
 }
 
-fn coded(error: ClientError) -> anyhow::Error {
+fn with_exit_code(error: ClientError) -> anyhow::Error {
     let code = match &error {
         ClientError::NotFound { .. } => Code::NotFound,
         ClientError::Unauthorized { .. } | ClientError::Forbidden { .. } => Code::Denied,
         ClientError::InvalidSetting(_) => Code::Usage,
-        // The server answered, and may well answer the same again.
+        // The server answered, so trying again is unlikely to help.
         ClientError::Rpc { .. } => Code::Other,
         other if other.is_transient() => Code::Unavailable,
         _ => Code::Other,

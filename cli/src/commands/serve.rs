@@ -17,12 +17,13 @@ use crate::telemetry::{Telemetry, logs};
 
 /// No web page can make a browser send these names to another site, so they are always allowed.
 const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
-/// Room for the clients of a stopped node, which all reconnect at once. The system may cap it.
+/// The backlog is large because the clients of a stopped node all reconnect at once. The system may
+/// cap it.
 const BACKLOG: u32 = 8192;
 
 /// Serves until a signal, or the end of standard input.
 pub async fn run(args: Serve, json: bool) -> Result<()> {
-    let mut config = load(&args).map_err(|error| Code::Usage.caused_by(error))?;
+    let mut config = load_config(&args).map_err(|error| Code::Usage.caused_by(error))?;
     if json {
         config.log_format = LogFormat::Json;
     }
@@ -36,11 +37,13 @@ pub async fn run(args: Serve, json: bool) -> Result<()> {
         tracing::warn!(%error, "cannot raise the limit on open files, of which a stream needs one");
     }
     let stop = shutdown::signal()?;
-    let listener = (!config.stdio).then(|| bind("listen", config.listen)).transpose()?;
-    let scrapes =
+    let listener = if config.stdio { None } else { Some(bind("listen", config.listen)?) };
+    let metrics_listener =
         config.metrics_listen.map(|address| bind("metrics_listen", address)).transpose()?;
-    config.metrics_listen = scrapes.as_ref().map(TcpListener::local_addr).transpose()?;
-    let telemetry = Telemetry::start(scrapes).map_err(|error| Code::Usage.caused_by(error))?;
+    // The configured port may be 0, and the banner must show the real one.
+    config.metrics_listen = metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?;
+    let telemetry =
+        Telemetry::start(metrics_listener).map_err(|error| Code::Usage.caused_by(error))?;
 
     let announcer = Announcer::default();
     let sources =
@@ -50,25 +53,25 @@ pub async fn run(args: Serve, json: bool) -> Result<()> {
             "serving nothing: the configuration has no [[resource]], [[folder]] or [[upstream]]"
         );
     }
-    let server = build(&mut config, sources.resources).await?;
+    let server = build_server(&mut config, sources.resources).await?;
     tokio::spawn(announcer.run(server.clone()));
 
-    let outcome = match listener {
+    let result = match listener {
         Some(listener) => {
-            greet(&config, listener.local_addr()?, sources.files);
+            print_banner(&config, listener.local_addr()?, sources.file_count);
             server.serve(listener).with_shutdown(stop).await;
             Ok(())
         }
         None => tokio::select! {
-            outcome = server.serve_stdio() => outcome.context("cannot serve on standard input and output"),
+            result = server.serve_stdio() => result.context("cannot serve on standard input and output"),
             () = stop => Ok(()),
         },
     };
     telemetry.finish().await;
-    outcome
+    result
 }
 
-fn load(args: &Serve) -> Result<Config> {
+fn load_config(args: &Serve) -> Result<Config> {
     let default = Some(Path::new(DEFAULT_FILE)).filter(|path| args.dir.is_none() && path.exists());
     let path = args.config.as_deref().or(default);
     anyhow::ensure!(
@@ -79,7 +82,7 @@ fn load(args: &Serve) -> Result<Config> {
         std::fs::read_to_string(path).with_context(|| format!("cannot read {path:?} as UTF-8 text"))
     };
     let text = path.map(read).transpose()?.unwrap_or_default();
-    let env = |name: &str| args.flag(name).or_else(|| std::env::var(name).ok());
+    let env = |name: &str| args.override_for(name).or_else(|| std::env::var(name).ok());
     let mut config =
         Config::read(Input { path: path.unwrap_or(Path::new("")), text: &text, env: &env })?;
     anyhow::ensure!(
@@ -103,7 +106,7 @@ fn bind(setting: &str, address: SocketAddr) -> Result<TcpListener> {
     listen().with_context(|| format!("cannot listen on {address} (the setting `{setting}`)"))
 }
 
-async fn build(config: &mut Config, resources: Vec<Resource>) -> Result<Server> {
+async fn build_server(config: &mut Config, resources: Vec<Resource>) -> Result<Server> {
     let mut server = Server::builder(&config.name, env!("CARGO_PKG_VERSION"))
         .limits(config.limits.clone())
         .allowed_hosts(config.allowed_hosts.iter().map(String::as_str).chain(LOOPBACK_NAMES))
@@ -145,7 +148,7 @@ async fn build(config: &mut Config, resources: Vec<Resource>) -> Result<Server> 
 }
 
 /// Says where the node can be reached. The socket already accepts connections.
-fn greet(config: &Config, address: SocketAddr, files: usize) {
+fn print_banner(config: &Config, address: SocketAddr, files: usize) {
     let url = |mut address: SocketAddr, path| {
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
@@ -160,21 +163,18 @@ fn greet(config: &Config, address: SocketAddr, files: usize) {
     if config.log_format == LogFormat::Json {
         return tracing::info!(version, %address, endpoint, console, metrics, files, hub, "listening");
     }
-    let files = match files {
-        0 => None,
-        count => Some(count.to_string()),
-    };
     let rows = [
         ("Endpoint", Some(endpoint)),
         ("Console", console),
         ("Metrics", metrics),
-        ("Files", files),
+        ("Files", (files > 0).then(|| files.to_string())),
         ("Hub", Some(hub.to_owned())),
     ];
-    let rows =
-        rows.into_iter().filter_map(|(name, value)| Some(format!("\n  {name:<9}{}", value?)));
-    output::note(format_args!(
-        "mcpcast {version} is listening on {address}{}",
-        rows.collect::<String>()
-    ));
+    let mut banner = format!("mcpcast {version} is listening on {address}");
+    for (name, value) in rows {
+        if let Some(value) = value {
+            banner += &format!("\n  {name:<9}{value}");
+        }
+    }
+    output::note(banner);
 }

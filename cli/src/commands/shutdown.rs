@@ -10,7 +10,11 @@ pub fn signal() -> io::Result<impl Future<Output = ()> + Send + 'static> {
     let first_signal = mcpcast::shutdown_signal()?;
     Ok(async move {
         first_signal.await;
-        tokio::spawn(exit_on_ctrl_c());
+        // `ctrl_c` listens only once it has been polled, which must be before the user is told.
+        let mut forced_exit = Box::pin(exit_on_ctrl_c());
+        if futures_util::poll!(&mut forced_exit).is_pending() {
+            tokio::spawn(forced_exit);
+        }
         tracing::info!("stopping; Ctrl-C cuts that short");
     })
 }

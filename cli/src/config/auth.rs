@@ -25,22 +25,27 @@ impl Auth {
     pub(super) fn read(top: &mut Table<'_>) -> Result<Self> {
         let anonymous = top.get("anonymous")?.unwrap_or(false);
         let publish_token: Option<Secret> = top.get("publish_token")?;
-        let mut taken: HashSet<_> = publish_token.iter().cloned().collect();
-        let tokens = top.each("token", |table| token(table, &mut taken))?;
-        let tokens = (!tokens.is_empty()).then(|| {
-            let add = |all: StaticTokens, (Secret(secret), caller)| all.token(secret, caller);
-            tokens.into_iter().fold(StaticTokens::new(), add)
-        });
-        Ok(Self { anonymous, publish_token, tokens, jwt: jwt(top.table("jwt")?)? })
+        let mut used_secrets: HashSet<_> = publish_token.iter().cloned().collect();
+        let mut tokens = None;
+        for (Secret(secret), caller) in
+            top.each("token", |table| read_token(table, &mut used_secrets))?
+        {
+            tokens = Some(tokens.unwrap_or_else(StaticTokens::new).token(secret, caller));
+        }
+        let jwt = read_jwt(top.table("jwt")?)?;
+        Ok(Self { anonymous, publish_token, tokens, jwt })
     }
 
-    /// Whether any caller can be told from another.
+    /// Whether there is any way for a caller to authenticate.
     pub fn checks_tokens(&self) -> bool {
         self.tokens.is_some() || self.jwt.is_some()
     }
 }
 
-fn token(mut table: Table<'_>, taken: &mut HashSet<Secret>) -> Result<(Secret, Caller)> {
+fn read_token(
+    mut table: Table<'_>,
+    used_secrets: &mut HashSet<Secret>,
+) -> Result<(Secret, Caller)> {
     let secret = table.get::<Secret>("secret")?;
     let subject = table.get::<String>("subject")?;
     let tenant = table.get::<String>("tenant")?;
@@ -48,16 +53,19 @@ fn token(mut table: Table<'_>, taken: &mut HashSet<Secret>) -> Result<(Secret, C
     table.finish()?;
 
     let secret = table.require("secret", secret)?;
-    if !taken.insert(secret.clone()) {
+    if !used_secrets.insert(secret.clone()) {
         let problem =
             "is also the secret of another [[token]], or publish_token; each needs its own";
         return Err(table.error("secret", problem));
     }
-    let caller = Caller::new(table.require("subject", subject)?).with_scopes(scopes);
-    Ok((secret, tenant.into_iter().fold(caller, Caller::with_tenant)))
+    let mut caller = Caller::new(table.require("subject", subject)?).with_scopes(scopes);
+    if let Some(tenant) = tenant {
+        caller = caller.with_tenant(tenant);
+    }
+    Ok((secret, caller))
 }
 
-fn jwt(mut table: Table<'_>) -> Result<Option<Jwt>> {
+fn read_jwt(mut table: Table<'_>) -> Result<Option<Jwt>> {
     let issuer = table.get::<String>("issuer")?;
     let audience = table.get::<String>("audience")?;
     let jwks_url = table.get::<String>("jwks_url")?;
@@ -69,15 +77,21 @@ fn jwt(mut table: Table<'_>) -> Result<Option<Jwt>> {
         return Ok(None);
     }
 
-    let (issuer, audience) =
-        (table.require("issuer", issuer)?, table.require("audience", audience)?);
-    let jwt = match jwks_url {
-        Some(url) => {
-            Jwt::with_jwks(&issuer, &audience, &url).map_err(|e| table.error("jwks_url", e))
-        }
-        None => Jwt::discover(&issuer, &audience).map_err(|error| table.error("issuer", error)),
-    }?;
-    let jwt = tenant_claim.into_iter().fold(jwt, Jwt::tenant_claim);
-    let jwt = scope_claim.into_iter().fold(jwt, Jwt::scope_claim);
-    Ok(Some(refresh.into_iter().fold(jwt, Jwt::refresh_every)))
+    let issuer = table.require("issuer", issuer)?;
+    let audience = table.require("audience", audience)?;
+    let mut jwt = match jwks_url {
+        Some(url) => Jwt::with_jwks(&issuer, &audience, &url)
+            .map_err(|error| table.error("jwks_url", error))?,
+        None => Jwt::discover(&issuer, &audience).map_err(|error| table.error("issuer", error))?,
+    };
+    if let Some(claim) = tenant_claim {
+        jwt = jwt.tenant_claim(claim);
+    }
+    if let Some(claim) = scope_claim {
+        jwt = jwt.scope_claim(claim);
+    }
+    if let Some(interval) = refresh {
+        jwt = jwt.refresh_every(interval);
+    }
+    Ok(Some(jwt))
 }

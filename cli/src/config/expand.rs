@@ -1,10 +1,10 @@
-//! `${NAME}` in the strings of a configuration file.
+//! Expands `${NAME}` in the strings of a configuration file.
 
 use super::reader::Env;
 
 const ESCAPE_HINT: &str = "write `$${` for a literal `${`";
 
-/// Replaces `${NAME}` and `${NAME:-default}`, once: what a variable holds is never expanded.
+/// Replaces `${NAME}` and `${NAME:-default}`. A variable's value is not expanded in turn.
 pub fn expand(mut text: &str, env: Env<'_>) -> Result<String, String> {
     let mut expanded = String::new();
     while let Some((before, after)) = text.split_once("${") {
@@ -15,8 +15,10 @@ pub fn expand(mut text: &str, env: Env<'_>) -> Result<String, String> {
         }
         let malformed = || format!("has a `${{` that is not `${{NAME}}`; {ESCAPE_HINT}");
         let (reference, rest) = after.split_once('}').ok_or_else(malformed)?;
-        let (name, default) =
-            reference.split_once(":-").map_or((reference, None), |(n, d)| (n, Some(d)));
+        let (name, default) = match reference.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (reference, None),
+        };
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         {
             return Err(malformed());

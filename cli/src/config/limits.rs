@@ -1,28 +1,30 @@
-//! `[limits]`. A key is the name of the library's field, with `_ms` added for a time.
+//! `[limits]`. A key is the name of the library's field, with `_ms` added for a duration.
 
 use mcpcast::{Limits, Quota};
 
 use super::reader::{Result, Table};
 use super::value::Positive;
 
-/// Builds the struct with no `..`, so a limit that the library gains cannot be forgotten here.
-/// Periods are the times that cannot be zero.
+/// Reads each field of a struct of limits from the key of the same name.
+///
+/// The struct is built without `..`, so a limit that the library gains is a compile error until it
+/// is listed here.
 macro_rules! read_fields {
     ($table:ident, $defaults:expr, $kind:ident {
-        counts: [$($count:ident),*], times: [$($time:ident),*], periods: [$($period:ident),*], quotas: [$($quota:ident),*]
+        counts: [$($count:ident),*], durations: [$($duration:ident),*], nonzero_durations: [$($nonzero:ident),*], quotas: [$($quota:ident),*]
     }) => {{
         let defaults = $defaults;
         let fields = $kind {
             $($count: $table.get(stringify!($count))?.unwrap_or(defaults.$count),)*
-            $($time: $table.get(concat!(stringify!($time), "_ms"))?.unwrap_or(defaults.$time),)*
-            $($period: $table.get(concat!(stringify!($period), "_ms"))?.map_or(defaults.$period, |Positive(it)| it),)*
+            $($duration: $table.get(concat!(stringify!($duration), "_ms"))?.unwrap_or(defaults.$duration),)*
+            $($nonzero: $table.get(concat!(stringify!($nonzero), "_ms"))?.map_or(defaults.$nonzero, |Positive(duration)| duration),)*
             $($quota: quota($table.table(stringify!($quota))?, defaults.$quota)?,)*
         };
         $table.finish().map(|()| fields)
     }};
 }
 
-/// The library's defaults, with what `table` changes.
+/// Reads the limits. One that `table` does not set keeps the library's default.
 pub fn read(mut table: Table<'_>) -> Result<Limits> {
     read_fields!(
         table,
@@ -44,8 +46,8 @@ pub fn read(mut table: Table<'_>) -> Result<Limits> {
                 memory_sessions,
                 session_values
             ],
-            times: [resource_timeout, tool_timeout, hub_outage, drain_delay, drain],
-            periods: [
+            durations: [resource_timeout, tool_timeout, hub_outage, drain_delay, drain],
+            nonzero_durations: [
                 session_idle,
                 request_timeout,
                 idle_connection,
@@ -71,8 +73,8 @@ fn quota(mut table: Table<'_>, defaults: Quota) -> Result<Quota> {
                 requests,
                 requests_per_second
             ],
-            times: [],
-            periods: [],
+            durations: [],
+            nonzero_durations: [],
             quotas: []
         }
     )

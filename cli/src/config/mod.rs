@@ -70,7 +70,7 @@ pub struct Config {
 impl Config {
     /// Reads and checks the settings, stopping at the first mistake.
     pub fn read(input: Input<'_>) -> Result<Self, ConfigError> {
-        // So that a multi-line string is the same on whichever system the file was checked out.
+        // This makes a multi-line string the same on whichever system the file was checked out.
         let text = input.text.replace("\r\n", "\n");
         let mut top = Table::parse(Input { text: &text, ..input })?;
         let config = Self {
@@ -100,7 +100,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Whether other machines could read without a token, although nobody said that they may.
+    /// Whether other machines could read without a token, although `anonymous` is not set.
     pub fn is_exposed_by_accident(&self) -> bool {
         let is_local = self.stdio || self.listen.ip().to_canonical().is_loopback();
         !is_local && !self.auth.anonymous && !self.auth.checks_tokens()

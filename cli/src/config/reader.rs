@@ -1,4 +1,4 @@
-//! Takes typed settings from a TOML table and the environment.
+//! Reads typed settings from a TOML table and the environment.
 //!
 //! An error gives the line and the key, and never the value, which may be a secret. That rules out
 //! serde, whose messages quote what they found.
@@ -24,7 +24,7 @@ pub struct ConfigError {
     pub problem: String,
 }
 
-/// What reading a setting gives.
+/// The result of reading a setting.
 pub type Result<T> = std::result::Result<T, ConfigError>;
 
 /// Looks up an environment variable.
@@ -33,26 +33,28 @@ pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 /// A configuration file, which may be empty, and the environment.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
-    /// For messages, and the base of relative paths.
+    /// The file's path, which messages name and relative paths start from.
     pub path: &'a Path,
     /// The file's contents.
     pub text: &'a str,
-    /// Gives `${NAME}` and the `MCPCAST_*` overrides.
+    /// Looks up `${NAME}` and the `MCPCAST_*` overrides.
     pub env: Env<'a>,
 }
 
 impl Input<'_> {
-    fn line(&self, span: &Range<usize>) -> String {
+    /// Returns the file and line where `span` starts, for a message.
+    fn place_of(&self, span: &Range<usize>) -> String {
         let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
         format!("{}, line {line}", self.path.display())
     }
 
     fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
         let span = error.span().unwrap_or_default();
-        let mut place = self.line(&span);
-        let start =
+        let mut place = self.place_of(&span);
+        // The key is named only if it looks like one, so that no part of a value is quoted.
+        let line_start =
             self.text.get(..span.start).and_then(|text| text.rfind('\n')).map_or(0, |at| at + 1);
-        if let Some((key, _)) = self.text[start..].split_once('=')
+        if let Some((key, _)) = self.text[line_start..].split_once('=')
             && key.trim().bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
         {
             place += &format!(", `{}`", key.trim());
@@ -61,67 +63,82 @@ impl Input<'_> {
     }
 }
 
-/// One table. Keys that nobody asked for are reported by [`Table::finish`].
+/// Reads the keys of one table. [`Table::finish`] then reports any key that was not read.
 pub struct Table<'a> {
     input: Input<'a>,
     entries: DeTable<'a>,
     span: Range<usize>,
-    /// Such as `jwt.`, for messages.
-    name: String,
-    /// Such as `MCPCAST_JWT_`. Tables in an array have none.
+    /// What messages put before a key, such as `jwt.`. It is empty at the top level.
+    key_prefix: String,
+    /// What comes before a key in its environment variable, such as `MCPCAST_JWT_`. The environment
+    /// cannot override a table in an array, so those have none.
     env_prefix: Option<String>,
-    asked: Vec<&'static str>,
+    /// The keys that have been read so far, whether or not they were present.
+    known_keys: Vec<&'static str>,
 }
 
 impl<'a> Table<'a> {
-    /// The top of the file.
+    /// Parses the file and returns its top-level table.
     pub fn parse(input: Input<'a>) -> Result<Self> {
-        let entries = DeTable::parse(input.text).map_err(|e| input.syntax_error(&e))?.into_inner();
+        let entries =
+            DeTable::parse(input.text).map_err(|error| input.syntax_error(&error))?.into_inner();
         let env_prefix = Some("MCPCAST_".into());
-        Ok(Self { input, entries, span: 0..0, name: String::new(), env_prefix, asked: Vec::new() })
+        Ok(Self {
+            input,
+            entries,
+            span: 0..0,
+            key_prefix: String::new(),
+            env_prefix,
+            known_keys: Vec::new(),
+        })
     }
 
-    /// One value.
+    /// Reads a single value.
     pub fn get<T: Setting>(&mut self, key: &'static str) -> Result<Option<T>> {
-        self.asked.push(key);
-        let text = match (self.overridden(key), self.entries.get(key)) {
-            (Some((_, text)), _) => Ok(text),
-            (None, Some(value)) => self.text(value.get_ref()),
+        self.known_keys.push(key);
+        let text = match (self.env_override(key), self.entries.get(key)) {
+            (Some(text), _) => Ok(text),
+            (None, Some(value)) => self.scalar_text(value.get_ref()),
             (None, None) => return Ok(None),
         };
         text.and_then(|text| T::parse(&text)).map(Some).map_err(|problem| self.error(key, problem))
     }
 
-    /// One value that must be there. Call it after [`Self::finish`], which explains a misspelling.
+    /// Fails if the `value` that was read for `key` is absent.
+    ///
+    /// Call it after [`Self::finish`], so that a misspelled key is reported as such.
     pub fn require<T>(&self, key: &str, value: Option<T>) -> Result<T> {
         value.ok_or_else(|| self.error(key, "is missing"))
     }
 
-    /// An array; in the environment or in one string, values separated by commas.
+    /// Reads an array. The environment, or a single string, gives its items separated by commas.
     pub fn list<T: Setting>(&mut self, key: &'static str) -> Result<Option<Vec<T>>> {
-        self.asked.push(key);
+        self.known_keys.push(key);
         let split = |text: String| text.split(',').map(|item| item.trim().to_owned()).collect();
-        let texts = match (self.overridden(key), self.entries.get(key).map(Spanned::get_ref)) {
-            (Some((_, text)), _) => Ok(split(text)),
+        let texts = match (self.env_override(key), self.entries.get(key).map(Spanned::get_ref)) {
+            (Some(text), _) => Ok(split(text)),
             (None, Some(DeValue::Array(items))) => {
-                items.iter().map(|item| self.text(item.get_ref())).collect()
+                items.iter().map(|item| self.scalar_text(item.get_ref())).collect()
             }
-            (None, Some(value)) => self.text(value).map(split),
+            (None, Some(value)) => self.scalar_text(value).map(split),
             (None, None) => return Ok(None),
         };
-        let items = texts.and_then(|texts: Vec<_>| texts.iter().map(|t| T::parse(t)).collect());
+        let items =
+            texts.and_then(|texts: Vec<_>| texts.iter().map(|text| T::parse(text)).collect());
         items.map(Some).map_err(|problem| self.error(key, problem))
     }
 
-    /// A table whose keys are the user's own.
+    /// Reads a table whose keys the user chooses, such as `headers`.
     pub fn map<K: Setting, V: Setting>(&mut self, key: &'static str) -> Result<Vec<(K, V)>> {
         let table = self.table(key)?;
-        let entries = table.entries.iter().map(|(name, value)| {
-            let value = table.text(value.get_ref()).and_then(|text| V::parse(&text));
-            let entry = K::parse(name.get_ref()).and_then(|name| Ok((name, value?)));
-            entry.map_err(|problem| table.error(name.get_ref(), problem))
-        });
-        entries.collect()
+        let mut entries = Vec::new();
+        for (name, value) in &table.entries {
+            let to_error = |problem| table.error(name.get_ref(), problem);
+            let name = K::parse(name.get_ref()).map_err(to_error)?;
+            let text = table.scalar_text(value.get_ref()).map_err(to_error)?;
+            entries.push((name, V::parse(&text).map_err(to_error)?));
+        }
+        Ok(entries)
     }
 
     /// Reads the path of a regular file that must exist.
@@ -134,74 +151,74 @@ impl<'a> Table<'a> {
         self.existing_path(key, Metadata::is_dir, "not a directory")
     }
 
-    /// Any value, as JSON.
+    /// Reads a value of any type as JSON.
     pub fn json(&mut self, key: &'static str) -> Result<Option<serde_json::Value>> {
-        self.asked.push(key);
+        self.known_keys.push(key);
         let json = self.entries.get(key).map(|value| self.to_json(value.get_ref()));
         json.transpose().map_err(|problem| self.error(key, problem))
     }
 
-    /// `[key]`, empty if it is absent.
+    /// Returns the table `[key]`, which is empty if the file does not have it.
     pub fn table(&mut self, key: &'static str) -> Result<Self> {
-        self.asked.push(key);
-        let env_prefix = self.variable(key).map(|name| name + "_");
+        self.known_keys.push(key);
+        let env_prefix = self.env_variable(key).map(|name| name + "_");
         let table = match self.entries.get(key) {
             Some(value) => {
-                self.inner(key, value).ok_or_else(|| self.error(key, "must be a table"))?
+                self.nested_table(key, value).ok_or_else(|| self.error(key, "must be a table"))?
             }
-            None => self.child(key, DeTable::default(), 0..0),
+            None => self.new_child(key, DeTable::default(), 0..0),
         };
         Ok(Self { env_prefix, ..table })
     }
 
-    /// Each `[[key]]`, as `read` makes it.
+    /// Calls `read` on each `[[key]]`, and returns the results.
     pub fn each<T>(
         &mut self,
         key: &'static str,
         read: impl FnMut(Self) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.asked.push(key);
+        self.known_keys.push(key);
         let Some(value) = self.entries.get(key) else { return Ok(Vec::new()) };
         let items = value.get_ref().as_array();
         let tables: Option<Vec<_>> =
-            items.and_then(|items| items.iter().map(|item| self.inner(key, item)).collect());
+            items.and_then(|items| items.iter().map(|item| self.nested_table(key, item)).collect());
         let tables =
             tables.ok_or_else(|| self.error(key, format!("must be written as [[{key}]]")))?;
         tables.into_iter().map(read).collect()
     }
 
-    /// Whether the file has this table, or the environment any of the keys asked for so far.
+    /// Whether the file has this table, or the environment sets any of the keys read so far.
     pub fn is_used(&self) -> bool {
-        !self.span.is_empty() || self.asked.iter().any(|key| self.overridden(key).is_some())
+        !self.span.is_empty() || self.known_keys.iter().any(|key| self.env_override(key).is_some())
     }
 
-    /// Fails on the first key that was never asked for.
+    /// Fails on the first key that has not been read, and suggests a similar one.
     pub fn finish(&self) -> Result<()> {
         let unknown =
-            self.entries.keys().filter(|key| !self.asked.contains(&key.get_ref().as_ref()));
+            self.entries.keys().filter(|key| !self.known_keys.contains(&key.get_ref().as_ref()));
         let Some(key) = unknown.min_by_key(|key| key.span().start) else { return Ok(()) };
-        let likeness = |known: &&str| strsim::jaro_winkler(key.get_ref(), known);
-        let nearest = self.asked.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-        let mut advice = match nearest.filter(|known| likeness(known) > 0.85) {
+        let similarity = |known: &&str| strsim::jaro_winkler(key.get_ref(), known);
+        let nearest = self.known_keys.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
+        let mut advice = match nearest.filter(|known| similarity(known) > 0.85) {
             Some(known) => format!("did you mean `{known}`?"),
-            None => format!("the keys here are {}", self.asked.join(", ")),
+            None => format!("the keys here are {}", self.known_keys.join(", ")),
         };
-        if !self.name.is_empty() {
+        if !self.key_prefix.is_empty() {
             advice += " (top-level settings go above the first table)";
         }
         Err(self.error(key.get_ref(), format!("unknown key; {advice}")))
     }
 
-    /// A mistake in `key`, placed where its value came from.
+    /// Returns an error for `key` that names the line or the variable that its value came from.
     pub fn error(&self, key: &str, problem: impl Display) -> ConfigError {
-        let name = format!("{}{}", self.name, key.escape_debug());
-        let place = match (self.overridden(key), self.entries.get_key_value(key)) {
-            (Some((variable, _)), _) => variable,
-            (None, Some((key, _))) => format!("{}, `{name}`", self.input.line(&key.span())),
+        let name = format!("{}{}", self.key_prefix, key.escape_debug());
+        let place = match (self.env_override(key), self.entries.get_key_value(key)) {
+            (Some(_), _) => self.env_variable(key).unwrap_or(name),
+            (None, Some((key, _))) => format!("{}, `{name}`", self.input.place_of(&key.span())),
             (None, None) if self.entries.is_empty() && self.span.is_empty() => {
-                self.variable(key).unwrap_or(name)
+                self.env_variable(key).unwrap_or(name)
             }
-            (None, None) => format!("{}, `{name}`", self.input.line(&self.span)),
+            (None, None) => format!("{}, `{name}`", self.input.place_of(&self.span)),
         };
         ConfigError { place, problem: problem.to_string() }
     }
@@ -223,27 +240,33 @@ impl<'a> Table<'a> {
         Err(self.error(key, format!("{}: {problem}", path.display())))
     }
 
-    fn variable(&self, key: &str) -> Option<String> {
+    fn env_variable(&self, key: &str) -> Option<String> {
         Some(format!("{}{}", self.env_prefix.as_ref()?, key.to_ascii_uppercase()))
     }
 
-    fn overridden(&self, key: &str) -> Option<(String, String)> {
-        let variable = self.variable(key)?;
-        let value = (self.input.env)(&variable).filter(|value| !value.is_empty())?;
-        Some((variable, value))
+    /// Returns the value that the environment gives `key`. An empty variable counts as absent.
+    fn env_override(&self, key: &str) -> Option<String> {
+        (self.input.env)(&self.env_variable(key)?).filter(|value| !value.is_empty())
     }
 
-    fn inner(&self, key: &str, value: &Spanned<DeValue<'a>>) -> Option<Self> {
-        Some(self.child(key, value.get_ref().as_table()?.clone(), value.span()))
+    fn nested_table(&self, key: &str, value: &Spanned<DeValue<'a>>) -> Option<Self> {
+        Some(self.new_child(key, value.get_ref().as_table()?.clone(), value.span()))
     }
 
-    fn child(&self, key: &str, entries: DeTable<'a>, span: Range<usize>) -> Self {
-        let name = format!("{}{key}.", self.name);
-        Self { input: self.input, entries, span, name, env_prefix: None, asked: Vec::new() }
+    fn new_child(&self, key: &str, entries: DeTable<'a>, span: Range<usize>) -> Self {
+        let key_prefix = format!("{}{key}.", self.key_prefix);
+        Self {
+            input: self.input,
+            entries,
+            span,
+            key_prefix,
+            env_prefix: None,
+            known_keys: Vec::new(),
+        }
     }
 
-    /// A scalar as it would be written in the environment, so that both are parsed alike.
-    fn text(&self, value: &DeValue<'_>) -> std::result::Result<String, String> {
+    /// Returns a scalar as it would be written in the environment, so that both are parsed alike.
+    fn scalar_text(&self, value: &DeValue<'_>) -> std::result::Result<String, String> {
         match value {
             DeValue::String(text) => expand(text, self.input.env),
             DeValue::Float(number) => Ok(number.as_str().to_owned()),
@@ -255,7 +278,7 @@ impl<'a> Table<'a> {
 
     fn to_json(&self, value: &DeValue<'_>) -> std::result::Result<serde_json::Value, String> {
         match value {
-            DeValue::String(_) | DeValue::Datetime(_) => self.text(value).map(Into::into),
+            DeValue::String(_) | DeValue::Datetime(_) => self.scalar_text(value).map(Into::into),
             DeValue::Boolean(flag) => Ok((*flag).into()),
             DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
                 .map(Into::into)

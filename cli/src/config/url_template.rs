@@ -1,4 +1,6 @@
-//! From a resource's variables to the URL to fetch, with each value held to its place.
+//! Builds an upstream's URL from a resource's variables.
+//!
+//! The values come from clients, so none may change the host, the path around it or the query.
 
 use mcpcast::uri::{Template, Value, Variables};
 use percent_encoding::percent_decode_str;
@@ -9,10 +11,11 @@ use super::Setting;
 /// A URL template with a fixed host. It has no `Debug`, since its query may hold a key.
 #[derive(Clone)]
 pub struct UrlTemplate {
-    /// With each `/{+x}` as `{/x*}`, which keeps slashes but, unlike it, escapes `?` and `#`.
+    /// The template, with each `/{+x}` rewritten as `{/x*}`. Both keep the slashes in a value, but
+    /// only the second escapes `?` and `#`.
     template: Template,
     /// The variables that were written as `{+x}`.
-    paths: Vec<String>,
+    path_variables: Vec<String>,
 }
 
 /// A value would lead the request away from the path that was configured.
@@ -22,10 +25,9 @@ pub struct UnsafePath;
 
 impl Setting for UrlTemplate {
     fn parse(text: &str) -> Result<Self, String> {
-        let authority = text.find("://").map_or(0, |at| at + 3);
-        let end =
-            text[authority..].find(['/', '?', '#', '{']).map_or(text.len(), |at| authority + at);
-        let (origin, rest) = text.split_at(end);
+        let host_start = text.find("://").map_or(0, |at| at + "://".len());
+        let host_len = text[host_start..].find(['/', '?', '#', '{']);
+        let (origin, rest) = text.split_at(host_len.map_or(text.len(), |len| host_start + len));
         if rest.starts_with('{') && !rest.starts_with("{/") && !rest.starts_with("{?") {
             return Err("the scheme, host and port cannot hold a variable".into());
         }
@@ -33,23 +35,26 @@ impl Setting for UrlTemplate {
         if rest.contains('#') {
             return Err("cannot have a fragment".into());
         }
-        let (mut rewritten, mut paths) = (text.to_owned(), Vec::new());
-        for after in path(rest).split("/{+").skip(1) {
-            if let Some((name, _)) = after.split_once('}').filter(|(name, _)| !name.contains(',')) {
+        let mut rewritten = text.to_owned();
+        let mut path_variables = Vec::new();
+        for after in without_query(rest).split("/{+").skip(1) {
+            if let Some((name, _)) = after.split_once('}')
+                && !name.contains(',')
+            {
                 rewritten =
                     rewritten.replacen(&format!("/{{+{name}}}"), &format!("{{/{name}*}}"), 1);
-                paths.push(name.to_owned());
+                path_variables.push(name.to_owned());
             }
         }
         if rewritten.contains("{+") {
             return Err("`{+name}` goes after a `/` in the path; elsewhere write `{name}`".into());
         }
-        let template = Template::parse(&rewritten);
-        let template =
-            template.map_err(|e| e.to_string().replace(&format!(" `{rewritten}`"), ""))?;
-        let target = Self { template, paths };
-        match target.url(&target.filled(&Variables::default())) {
-            Ok(_) => Ok(target),
+        // The parser's message quotes the template, which may hold a key.
+        let template = Template::parse(&rewritten)
+            .map_err(|error| error.to_string().replace(&format!(" `{rewritten}`"), ""))?;
+        let parsed = Self { template, path_variables };
+        match parsed.fill(&parsed.with_placeholders(&Variables::default())) {
+            Ok(_) => Ok(parsed),
             Err(UnsafePath) => Err("cannot have a `.` or `..` segment".into()),
         }
     }
@@ -66,17 +71,19 @@ impl UrlTemplate {
         self.template.as_str().get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
     }
 
-    /// The URL for these values.
-    pub fn url(&self, variables: &Variables) -> Result<Url, UnsafePath> {
+    /// Returns the URL for these values.
+    pub fn fill(&self, variables: &Variables) -> Result<Url, UnsafePath> {
         let url = self.expand(variables);
-        // Decoded first, since many servers decode `..%2F` before they resolve it.
-        let decoded = percent_decode_str(path(&url)).decode_utf8_lossy();
-        let climbs = decoded
+        // The path is decoded first, since many servers decode `..%2F` and then resolve it.
+        let decoded = percent_decode_str(without_query(&url)).decode_utf8_lossy();
+        let has_dot_segment = decoded
             .split(['/', '\\'])
             .any(|segment| matches!(segment.split(';').next(), Some("." | "..")));
         // `/orders/{id}` without an id would fetch the whole collection.
-        let blanks = |url: &str| path(url).split('/').filter(|segment| segment.is_empty()).count();
-        if climbs || blanks(&url) > blanks(&self.expand(&self.filled(variables))) {
+        let empty_segments =
+            |url: &str| without_query(url).split('/').filter(|segment| segment.is_empty()).count();
+        let complete_url = self.expand(&self.with_placeholders(variables));
+        if has_dot_segment || empty_segments(&url) > empty_segments(&complete_url) {
             return Err(UnsafePath);
         }
         Url::parse(&url).map_err(|_| UnsafePath)
@@ -84,26 +91,28 @@ impl UrlTemplate {
 
     fn expand(&self, variables: &Variables) -> String {
         let given = variables.iter().map(|(name, value)| (name, value.clone()));
-        let segments = self.paths.iter().map(|name| {
+        let segments = self.path_variables.iter().map(|name| {
             let path = variables.joined(name).unwrap_or_default();
             (name.as_str(), Value::Many(path.split('/').map(String::from).collect()))
         });
         self.template.expand(&given.chain(segments).collect())
     }
 
-    /// `variables`, with a stand-in for each that is absent or empty.
-    fn filled(&self, variables: &Variables) -> Variables {
+    /// Returns `variables` with a placeholder for each value that is absent or empty.
+    fn with_placeholders(&self, variables: &Variables) -> Variables {
         let value = |name| {
-            let given = variables.joined(name).is_some_and(|text| !text.is_empty());
-            variables.get(name).filter(|_| given).cloned().unwrap_or_else(|| Value::One("x".into()))
+            let has_text = variables.joined(name).is_some_and(|text| !text.is_empty());
+            match variables.get(name) {
+                Some(value) if has_text => value.clone(),
+                _ => Value::One("x".into()),
+            }
         };
         self.variables().map(|name| (name, value(name))).collect()
     }
 }
 
-/// All before the query.
-fn path(url: &str) -> &str {
-    url.split_once('?').map_or(url, |(path, _)| path)
+fn without_query(url: &str) -> &str {
+    url.split_once('?').map_or(url, |(before, _)| before)
 }
 
 #[cfg(test)]
@@ -116,7 +125,7 @@ mod tests {
     fn url(template: &str, x: &str) -> Result<Url, UnsafePath> {
         UrlTemplate::parse(template)
             .unwrap()
-            .url(&[("x", Value::One(x.into()))].into_iter().collect())
+            .fill(&[("x", Value::One(x.into()))].into_iter().collect())
     }
 
     #[test]

@@ -11,7 +11,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 
 /// A value that is written the same way in the file, the environment and a flag.
 pub trait Setting: Sized {
-    /// The value, or what is wrong with the text, without quoting it.
+    /// Parses `text`. An error says what is wrong without quoting the text, which may be a secret.
     fn parse(text: &str) -> Result<Self, String>;
 }
 
@@ -36,7 +36,7 @@ impl Setting for Text {
 pub struct Secret(pub String);
 
 impl Setting for Secret {
-    /// Trims, since a secret that was read from a file often ends in a newline.
+    /// Trims the text, since a secret that was read from a file often ends in a newline.
     fn parse(text: &str) -> Result<Self, String> {
         String::parse(text.trim()).map(Self)
     }
@@ -68,7 +68,7 @@ impl Setting for usize {
 }
 
 impl Setting for Duration {
-    /// Milliseconds. The bound keeps a deadline from overflowing the clock.
+    /// Parses milliseconds. The upper bound keeps a deadline from overflowing the clock.
     fn parse(text: &str) -> Result<Self, String> {
         const TEN_YEARS_MS: u64 = 10 * 365 * 24 * 60 * 60 * 1000;
         let ms = usize::parse(text).ok().map(|ms| ms as u64).filter(|ms| *ms <= TEN_YEARS_MS);
@@ -90,7 +90,7 @@ impl<T: Setting + Default + PartialEq> Setting for Positive<T> {
 }
 
 impl Setting for SocketAddr {
-    /// Of a name's addresses, prefers IPv4, which is what most clients try for `localhost`.
+    /// If a name has several addresses, takes an IPv4 one, as most clients do for `localhost`.
     fn parse(text: &str) -> Result<Self, String> {
         let address =
             text.trim().to_socket_addrs().ok().and_then(|all| all.min_by_key(Self::is_ipv6));

@@ -1,134 +1,183 @@
-//! Publishes what the watchers see, again and again until the hub has it.
+//! Publishes the changes that the watchers find, and retries until the hub has accepted them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use futures_util::{StreamExt, stream};
 use mcpcast::Server;
-use mcpcast::hub::{Audience, Change as HubChange, Notification};
+use mcpcast::hub::{self, Audience, Change, Notification};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::disk::Change;
+use super::version::FileChange;
 
-/// Publishes that are in flight together share a call to Redis.
-const IN_FLIGHT: usize = 256;
-const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// How many publishes run at once. Those that run together share a call to Redis.
+const MAX_CONCURRENT_PUBLISHES: usize = 256;
+const RETRY_POLICY: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(500)).without_max_times();
 
-/// A set of changes that are still to be published, so an outage costs one entry a file.
+/// A handle to the queue of changes that are still to be published.
+///
+/// The queue is a set, so however long the hub is away, it holds one entry for each file.
 #[derive(Clone, Debug, Default)]
 pub struct Announcer {
-    shared: Arc<(Mutex<Pending>, Notify)>,
-    /// Who alone may know that the list has changed.
+    queue: Arc<Queue>,
+    /// The tenants that are told when the list of resources changes. `None` means everyone.
     tenants: Option<Vec<String>>,
 }
 
-/// A change, and the tenant that it is addressed to, if only one.
-type Subject = (HubChange, Option<String>);
-
 #[derive(Debug, Default)]
-struct Pending {
-    fingerprints: HashMap<Subject, Option<u64>>,
+struct Queue {
+    pending: Mutex<Batch>,
+    added: Notify,
+}
+
+/// Announcements that are published together.
+#[derive(Debug, Default)]
+struct Batch {
+    /// Each announcement with its [fingerprint](FileChange::fingerprint), if it has one.
+    announcements: HashMap<Announcement, Option<u64>>,
+    /// How long to wait before publishing. See [`FileChange::announcement_delay`].
     delay: Duration,
 }
 
-impl Pending {
-    /// Merged changes lose their fingerprint. A file that went and came back would otherwise look
-    /// like a repeat, and a client that found it missing would never be told.
-    fn add(&mut self, subject: Subject, fingerprint: Option<u64>) {
-        self.fingerprints.entry(subject).and_modify(|known| *known = None).or_insert(fingerprint);
-    }
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Announcement {
+    change: Change,
+    /// The only tenant that is told. `None` means everyone.
+    tenant: Option<String>,
 }
 
 impl Announcer {
-    /// The same queue, for a source that only these tenants can see.
+    /// Returns a handle to the same queue, for a source that only these tenants can see.
     pub fn for_tenants(&self, tenants: Option<Vec<String>>) -> Self {
-        Self { shared: self.shared.clone(), tenants }
+        Self { queue: self.queue.clone(), tenants }
     }
 
     /// Queues a notification for each URI.
-    pub fn resources(&self, changes: Vec<(String, Change)>) {
-        self.queue(changes, None);
+    pub fn announce(&self, changes: Vec<(String, FileChange)>) {
+        self.enqueue(changes, None);
     }
 
     /// Queues a notification for each URI, and one for the list if any was added or removed.
-    pub fn resources_and_list(&self, changes: Vec<(String, Change)>) {
-        let listed = changes
-            .iter()
-            .filter(|(_, change)| matches!(change, Change::Added(_) | Change::Removed(_)));
-        // Hashed with the URI, so that the two halves of a move do not cancel out.
-        let parts = listed.filter_map(|(uri, change)| {
-            Some(xxh3_64_with_seed(uri.as_bytes(), change.fingerprint()?))
-        });
-        let list = parts.reduce(|all, part| all ^ part);
-        self.queue(changes, list);
+    pub fn announce_with_list(&self, changes: Vec<(String, FileChange)>) {
+        let list_fingerprint = list_fingerprint(&changes);
+        self.enqueue(changes, list_fingerprint);
     }
 
-    fn queue(&self, changes: Vec<(String, Change)>, list: Option<u64>) {
-        let Some(delay) = changes.iter().map(|(_, change)| change.delay()).max() else { return };
-        let (pending, wake) = &*self.shared;
-        let mut pending = pending.lock();
-        pending.delay = pending.delay.max(delay);
-        for (uri, change) in changes {
-            pending.add((HubChange::Resource(uri), None), change.fingerprint());
+    /// Publishes whatever is queued through `server`. It never returns.
+    pub async fn run(self, server: Server) {
+        loop {
+            self.queue.added.notified().await;
+            let publish = || self.queue.publish_pending(&server);
+            // The policy has no limit, so an outage only delays the announcements.
+            if let Err(error) = publish.retry(RETRY_POLICY).await {
+                tracing::error!(%error, "cannot announce changes");
+            }
         }
-        if list.is_some() {
+    }
+
+    /// `list_fingerprint` is `None` if the list of resources has not changed.
+    fn enqueue(&self, changes: Vec<(String, FileChange)>, list_fingerprint: Option<u64>) {
+        if changes.is_empty() {
+            return;
+        }
+        let mut pending = self.queue.pending.lock();
+        for (uri, change) in changes {
+            pending.delay = pending.delay.max(change.announcement_delay());
+            let announcement = Announcement { change: Change::Resource(uri), tenant: None };
+            pending.add(announcement, change.fingerprint());
+        }
+        if list_fingerprint.is_some() {
+            let list_changed = |tenant| Announcement { change: Change::ResourceList, tenant };
             match &self.tenants {
-                None => pending.add((HubChange::ResourceList, None), list),
+                None => pending.add(list_changed(None), list_fingerprint),
                 Some(tenants) => {
                     for tenant in tenants {
-                        pending.add((HubChange::ResourceList, Some(tenant.clone())), list);
+                        pending.add(list_changed(Some(tenant.clone())), list_fingerprint);
                     }
                 }
             }
         }
-        wake.notify_one();
-    }
-
-    /// Publishes through `server`, for ever.
-    pub async fn run(self, server: Server) {
-        let (pending, wake) = &*self.shared;
-        loop {
-            wake.notified().await;
-            let batch = std::mem::take(&mut *pending.lock());
-            tokio::time::sleep(batch.delay).await;
-            let unsent = publish(&server, batch.fingerprints).await;
-            if !unsent.is_empty() {
-                tokio::time::sleep(RETRY_AFTER).await;
-                let mut pending = pending.lock();
-                unsent
-                    .into_iter()
-                    .for_each(|(subject, fingerprint)| pending.add(subject, fingerprint));
-                wake.notify_one();
-            }
-        }
+        self.queue.added.notify_one();
     }
 }
 
-/// Gives back what must be tried again. Stops at the first sign of an outage.
-async fn publish(
-    server: &Server,
-    mut unsent: HashMap<Subject, Option<u64>>,
-) -> HashMap<Subject, Option<u64>> {
-    let send = |(change, fingerprint): (Subject, Option<u64>)| {
-        let fingerprint = fingerprint.map(|digest| format!("{digest:016x}"));
-        let audience = Audience::new(change.1.clone(), None);
-        let notification = Notification { change: change.0.clone(), audience, fingerprint };
-        async move { (change, server.notify(notification).await) }
-    };
-    let mut results = stream::iter(unsent.clone()).map(send).buffer_unordered(IN_FLIGHT);
-    while let Some((change, result)) = results.next().await {
-        match result {
-            Err(error) if error.is_unavailable() => {
-                tracing::debug!(%error, changes = unsent.len(), "will announce changes later");
-                break;
-            }
-            Err(error) => tracing::error!(%error, ?change, "cannot announce a change"),
-            Ok(_) => {}
+impl Queue {
+    /// Publishes all that is pending. If the hub is unavailable, puts back what was not sent.
+    async fn publish_pending(&self, server: &Server) -> Result<(), hub::Error> {
+        let mut batch = std::mem::take(&mut *self.pending.lock());
+        tokio::time::sleep(batch.delay).await;
+        let result = batch.publish(server).await;
+        let mut pending = self.pending.lock();
+        for (announcement, fingerprint) in batch.announcements {
+            pending.add(announcement, fingerprint);
         }
-        unsent.remove(&change);
+        result
     }
-    unsent
+}
+
+impl Batch {
+    /// Adds an announcement. If it is in the batch already, the two merge and have no fingerprint.
+    ///
+    /// With a fingerprint, a file that vanished and came back would look to the hub like a repeat,
+    /// and a client that had found it missing would never be told.
+    fn add(&mut self, announcement: Announcement, fingerprint: Option<u64>) {
+        let entry = self.announcements.entry(announcement);
+        entry.and_modify(|merged| *merged = None).or_insert(fingerprint);
+    }
+
+    /// Publishes each announcement and removes it from the batch.
+    ///
+    /// Stops with an error as soon as the hub is unavailable. Any other failure would only happen
+    /// again, so it is logged and the announcement is dropped.
+    async fn publish(&mut self, server: &Server) -> Result<(), hub::Error> {
+        let send = |(announcement, fingerprint): (Announcement, Option<u64>)| async move {
+            let result = server.notify(announcement.notification(fingerprint)).await;
+            (announcement, result)
+        };
+        let sends = stream::iter(self.announcements.clone()).map(send);
+        let mut results = sends.buffer_unordered(MAX_CONCURRENT_PUBLISHES);
+        while let Some((announcement, result)) = results.next().await {
+            match result {
+                Ok(()) => {}
+                Err(error) if error.is_unavailable() => {
+                    let changes = self.announcements.len();
+                    tracing::debug!(%error, changes, "will announce changes later");
+                    return Err(error);
+                }
+                Err(error) => {
+                    tracing::error!(%error, change = ?announcement, "cannot announce a change");
+                }
+            }
+            self.announcements.remove(&announcement);
+        }
+        Ok(())
+    }
+}
+
+impl Announcement {
+    fn notification(&self, fingerprint: Option<u64>) -> Notification {
+        let fingerprint = fingerprint.map(|digest| format!("{digest:016x}"));
+        let audience = Audience::new(self.tenant.clone(), None);
+        Notification { change: self.change.clone(), audience, fingerprint }
+    }
+}
+
+/// Returns the fingerprint of what `changes` do to the list, or `None` if they leave it as it is.
+fn list_fingerprint(changes: &[(String, FileChange)]) -> Option<u64> {
+    let mut combined = None;
+    for (uri, change) in changes {
+        if matches!(change, FileChange::Added(_) | FileChange::Removed(_))
+            && let Some(fingerprint) = change.fingerprint()
+        {
+            // The URI is hashed in so that the two halves of a move do not cancel each other out.
+            let hash = xxh3_64_with_seed(uri.as_bytes(), fingerprint);
+            combined = Some(combined.unwrap_or(0) ^ hash);
+        }
+    }
+    combined
 }

@@ -1,105 +1,19 @@
-//! What the file sources share: telling versions of a file apart, and reading one safely.
+//! Reads a file with a limit on its size, without blocking on a pipe or following a stray link.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-use std::time::Duration;
 
-use xxhash_rust::xxh3::xxh3_64;
-
-/// One version of a file. Nodes that share a volume compute the same stamp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stamp {
-    /// The length in bytes.
-    pub size: u64,
-    /// Covers the inode, the length and the times. Not the device, whose number differs by host.
-    pub digest: u64,
-    whole_seconds: bool,
-}
-
-impl Stamp {
-    /// The stamp of the file that `metadata` describes.
-    #[cfg(unix)]
-    pub fn of(metadata: &Metadata) -> Self {
-        use std::os::unix::fs::MetadataExt;
-        let m = metadata;
-        let fields =
-            [m.ino() as i64, m.size() as i64, m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec()];
-        let digest = xxh3_64(fields.map(i64::to_le_bytes).as_flattened());
-        Self { size: m.size(), digest, whole_seconds: m.ctime_nsec() == 0 }
-    }
-
-    /// The stamp of the file that `metadata` describes.
-    #[cfg(not(unix))]
-    pub fn of(metadata: &Metadata) -> Self {
-        let since_epoch = |time: io::Result<std::time::SystemTime>| {
-            time.ok().and_then(|t| t.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default()
-        };
-        let (created, modified) =
-            (since_epoch(metadata.created()), since_epoch(metadata.modified()));
-        let fields = [metadata.len().into(), created.as_nanos(), modified.as_nanos()];
-        let digest = xxh3_64(fields.map(u128::to_le_bytes).as_flattened());
-        Self { size: metadata.len(), digest, whole_seconds: modified.subsec_nanos() == 0 }
-    }
-
-    /// For how long another write might leave this stamp as it is, since file times move in ticks.
-    pub fn tick(self) -> Duration {
-        Duration::from_millis(if self.whole_seconds { 2000 } else { 20 })
-    }
-}
-
-/// How a file differs from the last time it was seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
-    /// It is new, and has this stamp.
-    Added(Stamp),
-    /// It now has this stamp.
-    Edited(Stamp),
-    /// It is gone, and had this stamp.
-    Removed(Stamp),
-    /// It is as it was, but someone read it while it was not.
-    Restored,
-}
-
-impl Change {
-    /// The change from `old` to `new`, if there is one.
-    pub fn between(old: Option<Stamp>, new: Option<Stamp>) -> Option<Self> {
-        match (old, new) {
-            (None, Some(new)) => Some(Self::Added(new)),
-            (Some(old), Some(new)) if old != new => Some(Self::Edited(new)),
-            (Some(old), None) => Some(Self::Removed(old)),
-            _ => None,
-        }
-    }
-
-    /// Equal on all nodes that saw this change, and different from that of the change before it.
-    pub fn fingerprint(self) -> Option<u64> {
-        match self {
-            Self::Added(stamp) | Self::Edited(stamp) => Some(stamp.digest),
-            Self::Removed(stamp) => Some(!stamp.digest),
-            Self::Restored => None,
-        }
-    }
-
-    /// How long to hold back the news, so that it also covers a write in the same [`Stamp::tick`].
-    pub fn delay(self) -> Duration {
-        match self {
-            Self::Added(stamp) | Self::Edited(stamp) => stamp.tick(),
-            Self::Removed(_) | Self::Restored => Duration::ZERO,
-        }
-    }
-}
-
-/// Why a file gave no contents.
+/// Why a file could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     /// Nothing is there, or something that is not a regular file.
     #[error("no such file")]
     NotFound,
-    /// It has more bytes than this limit.
+    /// The file has more bytes than this limit.
     #[error("the file is larger than {0} bytes")]
     TooLarge(usize),
-    /// The system refused.
+    /// Any other error from the operating system.
     #[error(transparent)]
     Io(io::Error),
 }
@@ -122,9 +36,9 @@ pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
     read_beneath(path, Path::new(""), limit)
 }
 
-/// Reads the regular file at `base/rest`, following no link in `rest`.
+/// Reads the regular file at `base/rest`, following no symbolic link in `rest`.
 ///
-/// So a link that is swapped in after `rest` was checked leads nowhere.
+/// If someone replaces part of `rest` with a link after the caller has checked it, the read fails.
 pub fn read_beneath(base: &Path, rest: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
     let file = open(base, rest)?;
     let metadata = file.metadata()?;

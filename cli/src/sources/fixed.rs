@@ -6,76 +6,102 @@ use std::time::Duration;
 
 use mcpcast::{Contents, Context, Error, Resource};
 
-use super::disk::{self, Change, Stamp};
-use super::{Announcer, describe, file_contents, media};
+use super::version::{FileChange, FileVersion};
+use super::{Announcer, apply_options, contents, disk, mime};
 use crate::config::{Body, ResourceConfig};
 
-/// A `stat` costs little, and sees through renames, moved links and volumes that give no events.
-const POLL: Duration = Duration::from_millis(200);
+/// Single files are polled. A `stat` costs little, and it also notices renames, changed symbolic
+/// links and writes to volumes that give no events.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-/// The resources, whose files are watched from now on.
-pub fn open(configs: Vec<ResourceConfig>, limit: usize, announcer: &Announcer) -> Vec<Resource> {
+/// Builds the resources, and starts a thread that polls their files.
+pub fn open(
+    configs: Vec<ResourceConfig>,
+    max_bytes: usize,
+    announcer: &Announcer,
+) -> Vec<Resource> {
     let mut watched = Vec::new();
     let mut resources = Vec::new();
     for ResourceConfig { uri, body, options } in configs {
-        let declared = options.mime_type.clone();
+        let mime_type = options.mime_type.as_deref();
         let resource = match body {
-            Body::Text(text) => inline(&uri, text, declared.as_deref().unwrap_or("text/plain")),
+            Body::Text(text) => inline_resource(&uri, text, mime_type.unwrap_or("text/plain")),
             Body::Json(json) => {
-                inline(&uri, json.to_string(), declared.as_deref().unwrap_or("application/json"))
+                inline_resource(&uri, json.to_string(), mime_type.unwrap_or("application/json"))
             }
             Body::File(path) => {
-                watched.push(Watched { uri: uri.clone(), stamp: stamp(&path), path: path.clone() });
-                file(&uri, &path, declared, limit)
+                let version = current_version(&path);
+                watched.push(WatchedFile { uri: uri.clone(), path: path.clone(), version });
+                FileSource { path, mime_type: options.mime_type.clone(), max_bytes }
+                    .into_resource(&uri)
             }
         };
-        resources.push(describe(resource, options));
+        resources.push(apply_options(resource, options));
     }
     if !watched.is_empty() {
         let announcer = announcer.clone();
-        std::thread::spawn(move || watch(watched, &announcer));
+        std::thread::spawn(move || poll(watched, &announcer));
     }
     resources
 }
 
-fn inline(uri: &str, text: String, mime_type: &str) -> Resource {
-    // Needed until the process ends, and a `'static` text is never copied for a read.
+fn inline_resource(uri: &str, text: String, mime_type: &str) -> Resource {
+    // The text is needed until the process ends, and a `'static` text is never copied for a read.
     let text: &'static str = text.leak();
     let read = move |_: Context| async move { Ok::<_, Error>(Contents::text(text)) };
     Resource::new(uri, read).mime_type(mime_type).size(text.len() as u64)
 }
 
-fn file(uri: &str, path: &Path, declared: Option<String>, limit: usize) -> Resource {
-    let source = Arc::new((path.to_owned(), declared));
-    let read = move |_: Context| {
-        let source = source.clone();
-        let read = tokio::task::spawn_blocking(move || {
-            let (path, declared) = &*source;
-            file_contents(disk::read(path, limit), path, declared.as_deref())
-        });
-        async move { read.await? }
-    };
-    let resource = Resource::new(uri, read).server_cache(false);
-    media::by_name(path).into_iter().fold(resource, Resource::mime_type)
+struct FileSource {
+    path: PathBuf,
+    mime_type: Option<String>,
+    max_bytes: usize,
 }
 
-struct Watched {
+impl FileSource {
+    fn into_resource(self, uri: &str) -> Resource {
+        let guessed_type = mime::by_name(&self.path);
+        let source = Arc::new(self);
+        let read = move |_: Context| {
+            let source = source.clone();
+            let reading = tokio::task::spawn_blocking(move || source.read());
+            async move { reading.await? }
+        };
+        let resource = Resource::new(uri, read).server_cache(false);
+        match guessed_type {
+            Some(mime_type) => resource.mime_type(mime_type),
+            None => resource,
+        }
+    }
+
+    fn read(&self) -> mcpcast::Result<Contents> {
+        let read = disk::read(&self.path, self.max_bytes);
+        contents::of_file(read, &self.path, self.mime_type.as_deref())
+    }
+}
+
+struct WatchedFile {
     uri: String,
     path: PathBuf,
-    stamp: Option<Stamp>,
+    /// The version at the last poll, or `None` if the file was missing.
+    version: Option<FileVersion>,
 }
 
-fn stamp(path: &Path) -> Option<Stamp> {
-    path.metadata().ok().map(|metadata| Stamp::of(&metadata))
+fn current_version(path: &Path) -> Option<FileVersion> {
+    path.metadata().ok().map(|metadata| FileVersion::of(&metadata))
 }
 
-fn watch(mut files: Vec<Watched>, announcer: &Announcer) -> ! {
+fn poll(mut files: Vec<WatchedFile>, announcer: &Announcer) -> ! {
     loop {
-        std::thread::sleep(POLL);
-        let changes = files.iter_mut().filter_map(|file| {
-            let old = std::mem::replace(&mut file.stamp, stamp(&file.path));
-            Change::between(old, file.stamp).map(|change| (file.uri.clone(), change))
-        });
-        announcer.resources(changes.collect::<Vec<_>>());
+        std::thread::sleep(POLL_INTERVAL);
+        let mut changes = Vec::new();
+        for file in &mut files {
+            let current = current_version(&file.path);
+            if let Some(change) = FileChange::between(file.version, current) {
+                changes.push((file.uri.clone(), change));
+            }
+            file.version = current;
+        }
+        announcer.announce(changes);
     }
 }

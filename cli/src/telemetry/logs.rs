@@ -1,4 +1,4 @@
-//! Log lines, always on standard error.
+//! Sets up the logger, which always writes to standard error.
 
 use std::io::{IsTerminal, stderr};
 

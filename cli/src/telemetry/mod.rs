@@ -20,7 +20,7 @@ use tokio::net::TcpListener;
 const CANNOT_EXPORT: &str =
     "cannot set up OTLP, which needs valid OTEL_* variables and the system's CA certificates";
 
-/// The providers that were installed. With nothing configured there are none, and so no cost.
+/// The providers that were installed. If nothing is configured there are none, which costs nothing.
 #[derive(Debug)]
 pub struct Telemetry {
     traces: Option<SdkTracerProvider>,
@@ -49,7 +49,7 @@ impl Telemetry {
         Ok(telemetry)
     }
 
-    /// For a command that ends too soon for metrics to mean anything.
+    /// Installs only tracing, for a command that ends too soon for metrics to mean anything.
     pub fn traces_only() -> Result<Self> {
         let mut traces = None;
         if let Some(protocol) = exports("TRACES")? {
@@ -112,11 +112,12 @@ fn exports(signal: &str) -> Result<Option<Protocol>> {
     }
 }
 
+/// Reads an environment variable in lower case. An empty one counts as absent.
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty()).map(|value| value.to_ascii_lowercase())
 }
 
-/// What the environment says of this service, with defaults for what it leaves out.
+/// Describes this service from the environment, with defaults for what that leaves out.
 fn resource() -> Resource {
     // Without an instance id, the counters that several nodes push would overwrite each other.
     static INSTANCE: LazyLock<String> = LazyLock::new(|| uuid::Uuid::new_v4().to_string());

@@ -1,4 +1,4 @@
-//! Prometheus's `/metrics`, on an address of its own.
+//! Serves `/metrics` for Prometheus, on an address of its own.
 
 use anyhow::Result;
 use axum::Router;
@@ -9,7 +9,7 @@ use opentelemetry_prometheus::PrometheusExporter;
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
 use tokio::net::TcpListener;
 
-/// Serves whatever the returned reader is given, for the life of the process.
+/// Serves `/metrics` for the life of the process. Add the returned reader to the meter provider.
 pub fn serve(listener: TcpListener) -> Result<PrometheusExporter> {
     let registry = Registry::new();
     let exporter = opentelemetry_prometheus::exporter().with_registry(registry.clone());

@@ -1,151 +1,98 @@
-//! `[[folder]]`: every file under a directory, watched.
+//! `[[folder]]`: serves every file under a directory, and announces their changes.
 //!
 //! A read goes to the disk whatever the index holds, so a file can be read the moment it exists.
-//! The index serves lists and completion, and is what a scan is compared with.
+//! The index answers lists and completions. A thread for each folder keeps it up to date, and
+//! announces each difference that it finds between the index and the disk.
 
-mod events;
+mod gitignore;
 mod index;
-mod rules;
+mod os_watcher;
 mod scanner;
+mod state;
 mod tree;
 mod watch;
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use events::Signal;
-use index::Index;
-use mcpcast::uri::{canonical, change_key};
-use mcpcast::{Contents, Context, Error, Listing, Page, Partial, Resource, ResourceInfo};
+use mcpcast::uri::canonical;
+use mcpcast::{Context, Page, Partial, Resource};
 use parking_lot::{Mutex, RwLock};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use scanner::Scanner;
-use tokio::sync::oneshot;
+use scanner::{DirtyPaths, Scanner};
+use state::{Folder, PATH_VARIABLE};
 use tree::Tree;
 
-use super::disk::{Change, ReadError, Stamp};
-use super::{Announcer, describe, file_contents, media};
+use super::version::FileChange;
+use super::{Announcer, apply_options};
 use crate::config::FolderConfig;
 
-const VARIABLE: &str = "path";
-/// What RFC 3986 does not allow raw in a path.
-#[rustfmt::skip]
-const NOT_IN_A_PATH: &AsciiSet = &CONTROLS
-    .add(b' ').add(b'"').add(b'#').add(b'%').add(b'<').add(b'>').add(b'?').add(b'[')
-    .add(b'\\').add(b']').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
 /// How often a folder is polled when the system gives no events and no interval was set.
-const DEFAULT_POLL: Duration = Duration::from_secs(1);
+const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// What the handlers and the watching thread share.
-#[derive(Debug)]
-struct Shared {
-    tree: Tree,
-    index: RwLock<Index>,
-    /// Versions that reads found and the index did not have. One may be gone before any scan sees
-    /// it, and its reader must still be told.
-    glimpses: Mutex<HashSet<(String, Option<Stamp>)>>,
-    /// What comes before a path in a URI.
-    prefix: String,
-    mime_type: Option<String>,
-    signals: mpsc::Sender<Signal>,
+/// The path of the folder itself. Other paths are relative to it, with `/` between their parts.
+const ROOT: &str = "";
+
+/// A folder that has been scanned and is being watched.
+pub struct OpenedFolder {
+    pub resource: Resource,
+    pub file_count: usize,
 }
 
-/// Scans the folder and starts to watch it. Gives its resource, and the number of files.
+/// Scans the folder and starts to watch it. `private_files` are never served.
 pub fn open(
     config: FolderConfig,
-    withheld: Vec<PathBuf>,
-    limit: usize,
+    private_files: Vec<PathBuf>,
+    max_bytes: usize,
     announcer: Announcer,
-) -> anyhow::Result<(Resource, usize)> {
+) -> anyhow::Result<OpenedFolder> {
     let FolderConfig { path, uri, poll, options } = config;
-    let (signals, received) = mpsc::channel();
-    let shared = Arc::new(Shared {
-        tree: Tree::open(&path, withheld)?,
+    let (scan_requests, receiver) = mpsc::channel();
+    let folder = Arc::new(Folder {
+        tree: Tree::open(&path, private_files)?,
         index: RwLock::default(),
-        glimpses: Mutex::default(),
-        prefix: canonical(&uri).into_owned(),
+        unindexed_reads: Mutex::default(),
+        scan_requests,
+        uri_prefix: canonical(&uri).into_owned(),
         mime_type: options.mime_type.clone(),
-        signals: signals.clone(),
+        max_bytes,
     });
-    let mut scanner = Scanner::new(shared.clone(), poll.is_none().then_some(signals));
-    let files = scanner.scan([String::new()].into()).len();
+    let mut scanner = Scanner::new(folder.clone(), poll.is_some());
+    // The index starts empty, so the first scan reports every file as added.
+    let file_count = scanner.scan(DirtyPaths::from([ROOT.into()])).len();
 
-    let (named, read, listed, completed) =
-        (shared.clone(), shared.clone(), shared.clone(), shared.clone());
-    let report = move |changes: Vec<(String, Change)>| {
-        let changes = changes.into_iter().map(|(path, change)| (named.uri(&path), change));
-        announcer.resources_and_list(changes.collect());
+    let announce = {
+        let folder = folder.clone();
+        move |changes: Vec<(String, FileChange)>| {
+            let by_uri = changes.into_iter().map(|(path, change)| (folder.uri(&path), change));
+            announcer.announce_with_list(by_uri.collect());
+        }
     };
-    std::thread::spawn(move || {
-        watch::run(scanner, &received, poll.unwrap_or(DEFAULT_POLL), report)
-    });
+    let interval = poll.unwrap_or(DEFAULT_POLL_INTERVAL);
+    std::thread::spawn(move || watch::run(scanner, &receiver, interval, announce));
 
     let name = path.file_name().map_or("files".into(), |name| name.to_string_lossy().into_owned());
-    let resource = Resource::new(format!("{uri}{{+{VARIABLE}}}"), move |cx: Context| {
-        read.clone().read(cx, limit)
-    })
-    .name(name)
-    .server_cache(false)
-    .list(move |page: Page| listed.clone().list(page))
-    .complete(move |partial: Partial| {
-        std::future::ready(completed.index.read().complete(&partial.value))
-    });
-    Ok((describe(resource, options), files))
+    let resource = apply_options(resource(folder, &uri).name(name), options);
+    Ok(OpenedFolder { resource, file_count })
 }
 
-impl Shared {
-    async fn read(self: Arc<Self>, cx: Context, limit: usize) -> mcpcast::Result<Contents> {
-        let path = cx.variables().joined(VARIABLE).unwrap_or_default().into_owned();
-        // `a%2Fb` would be a second name for `a/b`, whose subscribers would never hear of a change.
-        if change_key(cx.uri()) != change_key(&self.uri(&path)) {
-            return Err(Error::not_found());
-        }
-        tokio::task::spawn_blocking(move || self.read_file(&path, limit)).await?
-    }
-
-    fn read_file(&self, path: &str, limit: usize) -> mcpcast::Result<Contents> {
-        let read = self.tree.read(path, limit);
-        if matches!(read, Ok(_) | Err(ReadError::NotFound)) {
-            let seen = read.as_ref().ok().map(|(_, stamp)| *stamp);
-            if seen != self.index.read().get(path) {
-                self.glimpses.lock().insert((path.to_owned(), seen));
-            }
-        }
-        file_contents(read.map(|(bytes, _)| bytes), Path::new(path), self.mime_type.as_deref())
-    }
-
-    async fn list(self: Arc<Self>, page: Page) -> Listing {
-        if page.after.is_none() {
-            // Another node may have announced a change that this one has yet to scan, and the
-            // fingerprint would then silence this node's own announcement.
-            let (waiter, caught_up) = oneshot::channel();
-            let _ = self.signals.send(Signal::CatchUp(waiter));
-            let _ = caught_up.await;
-        }
-        let index = self.index.read();
-        let mut files = index.after(page.after.as_deref());
-        let entries: Vec<_> =
-            files.by_ref().take(page.limit).map(|(path, stamp)| self.info(path, stamp)).collect();
-        let next = files.next().and(entries.last()).map(|last| last.name.clone());
-        Listing { entries, next }
-    }
-
-    fn info(&self, path: &str, stamp: &Stamp) -> ResourceInfo {
-        let mut info = ResourceInfo::new(self.uri(path), path);
-        info.size = Some(stamp.size);
-        info.mime_type =
-            self.mime_type.as_deref().or_else(|| media::by_name(Path::new(path))).map(String::from);
-        info
-    }
-
-    fn uri(&self, path: &str) -> String {
-        format!("{}{}", self.prefix, utf8_percent_encode(path, NOT_IN_A_PATH))
-    }
+/// Returns the resource template that serves `folder` under `uri_prefix`.
+fn resource(folder: Arc<Folder>, uri_prefix: &str) -> Resource {
+    let read = {
+        let folder = folder.clone();
+        move |cx: Context| folder.clone().read(cx)
+    };
+    let list = {
+        let folder = folder.clone();
+        move |page: Page| folder.clone().list(page)
+    };
+    let complete =
+        move |partial: Partial| std::future::ready(folder.index.read().complete(&partial.value));
+    let template = format!("{uri_prefix}{{+{PATH_VARIABLE}}}");
+    Resource::new(template, read).server_cache(false).list(list).complete(complete)
 }
 
-/// The path of `name` in the directory at `dir`, which is empty for the root.
+/// Returns the path of `name` in the directory at `dir`.
 fn join(dir: &str, name: &str) -> String {
-    if dir.is_empty() { name.to_owned() } else { format!("{dir}/{name}") }
+    if dir == ROOT { name.to_owned() } else { format!("{dir}/{name}") }
 }

@@ -1,162 +1,209 @@
-//! Walks the parts of a folder that may have changed, and keeps the index in step.
+//! Walks the parts of a folder that may have changed, and brings the index up to date.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::Sender;
 
-use super::events::{Events, Signal};
-use super::rules::IGNORE_FILE;
-use super::tree::{Dir, KUBERNETES_LINK, Node};
-use super::{Shared, join};
-use crate::sources::disk::{Change, ReadError, Stamp};
+use super::gitignore::IGNORE_FILE;
+use super::os_watcher::OsWatcher;
+use super::state::Folder;
+use super::tree::{Dir, Entry, KUBERNETES_LINK};
+use super::{ROOT, join};
+use crate::sources::disk::ReadError;
+use crate::sources::version::{FileChange, FileVersion};
 
-/// Paths in the folder, each standing for all that is at or below it.
-pub type Suspects = BTreeSet<String>;
+/// Paths in the folder that need a scan. A directory's path stands for everything below it too.
+pub type DirtyPaths = BTreeSet<String>;
 
 /// The only writer of a folder's index.
 #[derive(Debug)]
 pub struct Scanner {
-    shared: Arc<Shared>,
-    /// Where events are sent; `None` once the folder is polled.
-    signals: Option<Sender<Signal>>,
-    events: Option<Events>,
-    /// Where the folder was at the last full scan; `None` if it was missing.
-    root: Option<PathBuf>,
-    /// Links, dangling ones too. No event names a link when its target changes.
-    links: Suspects,
-    /// What the last scan could not read. No event tells when a shortage of descriptors ends.
-    failed: Suspects,
-    /// What has been logged, so that a lasting failure is logged once.
-    reported: Suspects,
+    folder: Arc<Folder>,
+    /// Whether the whole folder is scanned at each interval, in place of following events.
+    is_polling: bool,
+    /// `None` while the folder is polled or missing.
+    watcher: Option<OsWatcher>,
+    /// The folder's real path at the last full scan, or `None` if it was missing.
+    real_root: Option<PathBuf>,
+    /// Every symbolic link, dangling or not. Each scan checks them all, because the event for a
+    /// change to a link's target does not name the link.
+    symlinks: DirtyPaths,
+    /// The paths that the last scan could not read. They are tried again at each interval, because
+    /// no event reports the end of a cause such as a shortage of file descriptors.
+    unreadable: DirtyPaths,
+    /// The paths that the scan before could not read, so that a lasting failure is logged once.
+    previously_unreadable: DirtyPaths,
 }
 
 impl Scanner {
-    /// A scanner that subscribes to events if it is given somewhere to send them.
-    pub fn new(shared: Arc<Shared>, signals: Option<Sender<Signal>>) -> Self {
-        let (links, failed, reported) = Default::default();
-        Self { shared, signals, events: None, root: None, links, failed, reported }
+    /// Creates a scanner. Unless it `is_polling`, its first scan subscribes to events.
+    pub fn new(folder: Arc<Folder>, is_polling: bool) -> Self {
+        Self {
+            folder,
+            is_polling,
+            watcher: None,
+            real_root: None,
+            symlinks: DirtyPaths::new(),
+            unreadable: DirtyPaths::new(),
+            previously_unreadable: DirtyPaths::new(),
+        }
     }
 
-    /// What must be scanned although no event has named it.
-    pub fn overdue(&self) -> Suspects {
-        let is_polled = self.signals.is_none();
-        if is_polled || self.shared.tree.root().ok().map(|root| root.real) != self.root {
-            return Suspects::from([String::new()]);
+    /// Returns the paths that must be scanned although no event has named them.
+    pub fn dirty_without_events(&self) -> DirtyPaths {
+        if self.is_polling || self.folder.tree.root().ok().map(|root| root.real) != self.real_root {
+            return DirtyPaths::from([ROOT.into()]);
         }
-        let glimpses = self.shared.glimpses.lock();
-        self.failed.iter().chain(glimpses.iter().map(|(path, _)| path)).cloned().collect()
+        let mut dirty = self.unreadable.clone();
+        dirty.extend(self.folder.unindexed_reads.lock().iter().map(|read| read.path.clone()));
+        dirty
     }
 
-    /// What must be scanned again after an event at `path`.
-    pub fn suspect(&self, path: &Path) -> Option<String> {
-        if self.shared.tree.outer_ignore_files().any(|file| file == path) {
-            return Some(String::new());
+    /// Returns the path to scan after an event at `event_path`, or `None` if it does not matter.
+    pub fn dirty_path_for(&self, event_path: &Path) -> Option<String> {
+        if self.folder.tree.outer_ignore_files().any(|file| file == event_path) {
+            return Some(ROOT.into());
         }
-        let mut rest = path.strip_prefix(self.root.as_ref()?).ok()?;
-        if rest.ends_with(IGNORE_FILE) || rest.ends_with(KUBERNETES_LINK) {
-            rest = rest.parent()?;
+        let mut relative = event_path.strip_prefix(self.real_root.as_ref()?).ok()?;
+        // A change to either of these affects the whole directory that it is in.
+        if relative.ends_with(IGNORE_FILE) || relative.ends_with(KUBERNETES_LINK) {
+            relative = relative.parent()?;
         }
-        Some(rest.iter().map(|name| name.to_str()).collect::<Option<Vec<_>>>()?.join("/"))
+        let names: Option<Vec<_>> = relative.iter().map(|name| name.to_str()).collect();
+        Some(names?.join("/"))
     }
 
-    /// Brings the index up to date for `suspects`, and says what changed.
-    pub fn scan(&mut self, mut suspects: Suspects) -> Vec<(String, Change)> {
-        let glimpses = std::mem::take(&mut *self.shared.glimpses.lock());
-        suspects.extend(glimpses.iter().map(|(path, _)| path.clone()));
-        self.reported = std::mem::take(&mut self.failed);
-        let root = self.shared.tree.root().inspect_err(|error| self.skip("", error)).ok();
-        let real = root.as_ref().map(|root| root.real.clone());
-        if suspects.contains("") || real != self.root {
-            suspects = Suspects::from([String::new()]);
-            self.root = real;
-            self.resubscribe();
+    /// Brings the index up to date for the `dirty` paths, and returns each file that changed.
+    pub fn scan(&mut self, mut dirty: DirtyPaths) -> Vec<(String, FileChange)> {
+        let unindexed_reads = std::mem::take(&mut *self.folder.unindexed_reads.lock());
+        dirty.extend(unindexed_reads.iter().map(|read| read.path.clone()));
+        self.previously_unreadable = std::mem::take(&mut self.unreadable);
+
+        let root = match self.folder.tree.root() {
+            Ok(root) => Some(root),
+            Err(error) => {
+                self.record_failure(ROOT, &error);
+                None
+            }
+        };
+        let real_root = root.as_ref().map(|root| root.real.clone());
+        if dirty.contains(ROOT) || real_root != self.real_root {
+            dirty = DirtyPaths::from([ROOT.into()]);
+            self.real_root = real_root;
+            self.restart_watcher();
         }
-        suspects.append(&mut self.links);
+        // The walks below put back the links that still exist.
+        dirty.append(&mut self.symlinks);
 
         let mut changes = BTreeMap::new();
-        for path in suspects.iter().filter(|path| !parents(path).any(|dir| suspects.contains(dir)))
-        {
-            let found = root.as_ref().map(|root| self.walk(root, path)).unwrap_or_default();
-            changes.extend(self.shared.index.write().replace(path, found));
+        for path in &dirty {
+            if ancestors(path).any(|dir| dirty.contains(dir)) {
+                continue;
+            }
+            let found = match &root {
+                Some(root) => self.walk(root, path),
+                None => BTreeMap::new(),
+            };
+            changes.extend(self.folder.index.write().replace(path, found));
         }
-        let index = self.shared.index.read();
-        for (path, _) in glimpses.into_iter().filter(|(path, seen)| index.get(path) != *seen) {
-            changes.entry(path).or_insert(Change::Restored);
+        let index = self.folder.index.read();
+        for read in unindexed_reads {
+            if index.get(&read.path) != read.version {
+                changes.entry(read.path).or_insert(FileChange::Restored);
+            }
         }
         changes.into_iter().collect()
     }
 
-    fn walk(&mut self, root: &Dir, start: &str) -> BTreeMap<String, Stamp> {
-        let shared = self.shared.clone();
+    /// Returns the files that are served at or below `start`, and watches each directory there.
+    fn walk(&mut self, root: &Dir, start: &str) -> BTreeMap<String, FileVersion> {
         if root.real.join(start).is_symlink() {
-            self.links.insert(start.to_owned());
+            self.symlinks.insert(start.to_owned());
         }
         let mut files = Vec::new();
-        let mut pending = vec![(start.to_owned(), shared.tree.find(root, start))];
-        while let Some((path, node)) = pending.pop() {
-            match node {
-                Ok(Node::File(_, stamp)) => files.push((path, stamp)),
-                Ok(Node::Dir(dir)) => {
-                    // Before the listing, so that an entry is either listed or announced.
-                    self.subscribe(|events| events.add(&dir.real));
-                    let entries =
-                        dir.real.read_dir().map_err(|error| self.skip(&path, &error.into()));
-                    for entry in entries.into_iter().flatten().flatten() {
-                        let Ok(name) = entry.file_name().into_string() else {
-                            tracing::debug!(path = ?entry.path(), "not serving a name that is not UTF-8");
+        let mut to_visit = vec![(start.to_owned(), self.folder.tree.find(root, start))];
+        while let Some((path, entry)) = to_visit.pop() {
+            match entry {
+                Ok(Entry::File { version, .. }) => files.push((path, version)),
+                Ok(Entry::Dir(dir)) => {
+                    for child in self.watch_and_list(&dir, &path) {
+                        let Ok(name) = child.file_name().into_string() else {
+                            tracing::debug!(path = ?child.path(), "not serving a name that is not UTF-8");
                             continue;
                         };
-                        let inner = join(&path, &name);
-                        if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
-                            self.links.insert(inner.clone());
+                        let child_path = join(&path, &name);
+                        if child.file_type().is_ok_and(|kind| kind.is_symlink()) {
+                            self.symlinks.insert(child_path.clone());
                         }
-                        pending.push((inner, shared.tree.child(root, &dir, &name)));
+                        to_visit.push((child_path, self.folder.tree.child(root, &dir, &name)));
                     }
                 }
-                Err(error) => self.skip(&path, &error),
+                Err(error) => self.record_failure(&path, &error),
             }
         }
         files.into_iter().collect()
     }
 
-    /// Starts afresh, which also lets go of directories that are no longer served.
-    fn resubscribe(&mut self) {
-        self.events = None;
-        let (Some(root), Some(signals)) = (&self.root, &self.signals) else { return };
-        match Events::start(root, signals.clone()) {
-            Ok(events) => self.events = Some(events),
+    /// Lists `dir`, which is served at `path`. The watch is added first, so a file that is created
+    /// meanwhile is either in the list or reported by an event.
+    fn watch_and_list(&mut self, dir: &Dir, path: &str) -> impl Iterator<Item = DirEntry> + use<> {
+        self.add_watch(|watcher| watcher.watch_served_directory(&dir.real));
+        let listing = match dir.real.read_dir() {
+            Ok(listing) => Some(listing),
+            Err(error) => {
+                self.record_failure(path, &error.into());
+                None
+            }
+        };
+        listing.into_iter().flatten().filter_map(Result::ok)
+    }
+
+    /// Replaces the watcher, which also drops the watches on directories that are no longer served.
+    fn restart_watcher(&mut self) {
+        self.watcher = None;
+        if self.is_polling {
+            return;
+        }
+        let Some(root) = &self.real_root else { return };
+        match OsWatcher::start(root, self.folder.scan_requests.clone()) {
+            Ok(watcher) => self.watcher = Some(watcher),
             Err(error) => self.fall_back_to_polling(&error),
         }
-        for dir in self.shared.clone().tree.outer_ignore_files().filter_map(Path::parent) {
-            self.subscribe(|events| events.add_outside(dir));
+        let folder = self.folder.clone();
+        for dir in folder.tree.outer_ignore_files().filter_map(Path::parent) {
+            self.add_watch(|watcher| watcher.watch_directory(dir));
         }
     }
 
-    fn subscribe(&mut self, add: impl FnOnce(&mut Events) -> notify::Result<()>) {
-        if let Some(Err(error)) = self.events.as_mut().map(add) {
+    fn add_watch(&mut self, add: impl FnOnce(&mut OsWatcher) -> notify::Result<()>) {
+        if let Some(watcher) = &mut self.watcher
+            && let Err(error) = add(watcher)
+        {
             self.fall_back_to_polling(&error);
         }
     }
 
     fn fall_back_to_polling(&mut self, error: &notify::Error) {
         tracing::warn!(%error, "the system gives no more change events; polling the folder instead");
-        (self.signals, self.events) = (None, None);
+        self.is_polling = true;
+        self.watcher = None;
     }
 
-    fn skip(&mut self, path: &str, error: &ReadError) {
+    /// Remembers to try `path` again, unless it is simply not there or not served.
+    fn record_failure(&mut self, path: &str, error: &ReadError) {
         if matches!(error, ReadError::NotFound) {
             return;
         }
-        if !self.reported.contains(path) {
+        if !self.previously_unreadable.contains(path) {
             tracing::warn!(?path, %error, "leaving out part of a folder until it can be read");
         }
-        self.failed.insert(path.to_owned());
+        self.unreadable.insert(path.to_owned());
     }
 }
 
-/// `""`, `a` and `a/b` for `a/b/c`.
-fn parents(path: &str) -> impl Iterator<Item = &str> {
-    let root = (!path.is_empty()).then_some("");
-    root.into_iter().chain(path.match_indices('/').map(|(at, _)| &path[..at]))
+/// Returns the directories above `path`. For `a/b/c` they are the root, `a` and `a/b`.
+fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    let root = (path != ROOT).then_some(ROOT);
+    root.into_iter().chain(path.match_indices('/').map(|(slash, _)| &path[..slash]))
 }

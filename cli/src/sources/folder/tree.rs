@@ -1,184 +1,218 @@
-//! Which files of a folder are served. Reading and listing both go through [`Tree::child`].
+//! Decides which files of a folder are served.
+//!
+//! Reading and listing both go through [`Tree::child`], so they cannot disagree.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::rules::{IGNORE_FILE, IgnoreFile, Loader, Rules};
-use crate::sources::disk::{self, ReadError, Stamp};
+use super::gitignore::{IGNORE_FILE, IgnoreFile, IgnoreLoader, IgnoreRules};
+use crate::sources::disk::{self, ReadError};
+use crate::sources::version::FileVersion;
 
 /// The link through which Kubernetes swaps all files of a `ConfigMap` or `Secret` at once.
 pub const KUBERNETES_LINK: &str = "..data";
 
-/// A folder on disk, less what is hidden, ignored, special or outside.
+/// A view of a folder that leaves out hidden, ignored and special files, and links that lead
+/// outside it.
 #[derive(Debug)]
 pub struct Tree {
-    /// May itself be a link that is moved from one release to the next.
+    /// The configured path. It may be a symbolic link that each deploy points somewhere else.
     path: PathBuf,
-    /// Where `path` first led, which is where ignore rules take the folder to be.
-    nominal: PathBuf,
-    outer: Vec<IgnoreFile>,
-    loader: Loader,
-    withheld: Vec<PathBuf>,
+    /// Where `path` led at the start. Ignore rules are matched as if the folder were still there.
+    logical: PathBuf,
+    outer_ignore_files: Vec<IgnoreFile>,
+    ignore_loader: IgnoreLoader,
+    /// Files that are never served, such as the configuration.
+    private_files: Vec<PathBuf>,
 }
 
 /// A directory that is served.
 #[derive(Clone, Debug)]
 pub struct Dir {
-    /// Its path, free of links.
+    /// Its path, with all symbolic links resolved.
     pub real: PathBuf,
-    nominal: PathBuf,
-    rules: Rules,
-    through_link: bool,
+    /// The path that ignore rules are matched against.
+    logical: PathBuf,
+    rules: IgnoreRules,
+    /// Whether the way to it from the root passes through a symbolic link.
+    is_behind_symlink: bool,
 }
 
-/// Something that is served.
+/// A file or directory that is served.
 #[derive(Debug)]
-pub enum Node {
-    /// A regular file, with its path free of links.
-    File(PathBuf, Stamp),
+pub enum Entry {
+    /// A regular file, with all symbolic links in its path resolved.
+    File { real: PathBuf, version: FileVersion },
     /// A directory.
     Dir(Dir),
 }
 
 impl Tree {
-    /// Fails unless `path` is a directory that can be listed. Files at `withheld` are never served,
-    /// and nor are their backups.
-    pub fn open(path: &Path, withheld: Vec<PathBuf>) -> io::Result<Self> {
+    /// Fails unless `path` is a directory that can be listed. Neither `private_files` nor their
+    /// backups are ever served.
+    pub fn open(path: &Path, private_files: Vec<PathBuf>) -> io::Result<Self> {
         fs::read_dir(path)?;
-        let nominal = path.canonicalize()?;
-        let outer = IgnoreFile::around(&nominal);
+        let logical = path.canonicalize()?;
+        let outer_ignore_files = IgnoreFile::outside(&logical);
         Ok(Self {
             path: std::path::absolute(path)?,
-            nominal,
-            outer,
-            loader: Loader::default(),
-            withheld,
+            logical,
+            outer_ignore_files,
+            ignore_loader: IgnoreLoader::default(),
+            private_files,
         })
     }
 
     /// The ignore files outside the folder that apply to it.
     pub fn outer_ignore_files(&self) -> impl Iterator<Item = &Path> {
-        self.outer.iter().map(|file| file.path.as_path())
+        self.outer_ignore_files.iter().map(|file| file.path.as_path())
     }
 
-    /// The top directory as it is now.
+    /// Returns the top directory as it is now.
     pub fn root(&self) -> Result<Dir, ReadError> {
-        let mut rules = Rules::default();
-        for file in &self.outer {
-            self.loader.add(&mut rules, file)?;
+        let mut rules = IgnoreRules::default();
+        for file in &self.outer_ignore_files {
+            self.ignore_loader.load_into(&mut rules, file)?;
         }
         let real = self.path.canonicalize()?;
-        self.enter(Dir { real, nominal: self.nominal.clone(), rules, through_link: false })
-    }
-
-    /// The contents and version of the file at `path`, whose parts are joined by `/`.
-    pub fn read(&self, path: &str, limit: usize) -> Result<(Vec<u8>, Stamp), ReadError> {
-        let root = self.root()?;
-        let Node::File(real, stamp) = self.find(&root, path)? else {
-            return Err(ReadError::NotFound);
-        };
-        let rest = real.strip_prefix(&root.real).map_err(|_| ReadError::NotFound)?;
-        Ok((disk::read_beneath(&root.real, rest, limit)?, stamp))
-    }
-
-    /// What is served at `path`, whose parts are joined by `/`. The empty path is the root.
-    pub fn find(&self, root: &Dir, path: &str) -> Result<Node, ReadError> {
-        let top = Node::Dir(root.clone());
-        if path.is_empty() {
-            return Ok(top);
-        }
-        path.split('/').try_fold(top, |node, name| self.child(root, &node.into_dir()?, name))
-    }
-
-    /// What is served as `name` in `dir`.
-    pub fn child(&self, root: &Dir, dir: &Dir, name: &str) -> Result<Node, ReadError> {
-        if let Some(node) = self.unless_link(dir, name)? {
-            return Ok(node);
-        }
-        let target = dir.real.join(name).canonicalize().map_err(|_| ReadError::NotFound)?;
-        let node = self.link_target(root, &target)?;
-        if dir.rules.ignore(&dir.nominal.join(name), matches!(node, Node::Dir(_))) {
-            return Err(ReadError::NotFound);
-        }
-        match node {
-            // One link to a directory per path, and none upwards: so no cycle, and no blow-up.
-            Node::Dir(_) if dir.through_link || dir.real.starts_with(&target) => {
-                Err(ReadError::NotFound)
-            }
-            Node::Dir(linked) => Ok(Node::Dir(Dir { through_link: true, ..linked })),
-            file @ Node::File(..) => Ok(file),
-        }
-    }
-
-    /// A link may lead only to what would be served under its own name.
-    fn link_target(&self, root: &Dir, target: &Path) -> Result<Node, ReadError> {
-        let rest = target.strip_prefix(&root.real).map_err(|_| ReadError::NotFound)?;
-        rest.iter().try_fold(Node::Dir(root.clone()), |node, name| {
-            let (dir, name) = (node.into_dir()?, name.to_str().ok_or(ReadError::NotFound)?);
-            let is_current = |current: PathBuf| current == Path::new(name);
-            if name.starts_with("..")
-                && dir.real.join(KUBERNETES_LINK).read_link().is_ok_and(is_current)
-            {
-                return Ok(Node::Dir(Dir { real: dir.real.join(name), ..dir }));
-            }
-            self.unless_link(&dir, name)?.ok_or(ReadError::NotFound)
+        self.with_own_ignore_file(Dir {
+            real,
+            logical: self.logical.clone(),
+            rules,
+            is_behind_symlink: false,
         })
     }
 
-    fn unless_link(&self, dir: &Dir, name: &str) -> Result<Option<Node>, ReadError> {
+    /// Reads the contents and version of the file at `path`, whose parts are joined by `/`.
+    pub fn read(&self, path: &str, max_bytes: usize) -> Result<(Vec<u8>, FileVersion), ReadError> {
+        let root = self.root()?;
+        let Entry::File { real, version } = self.find(&root, path)? else {
+            return Err(ReadError::NotFound);
+        };
+        let rest = real.strip_prefix(&root.real).map_err(|_| ReadError::NotFound)?;
+        Ok((disk::read_beneath(&root.real, rest, max_bytes)?, version))
+    }
+
+    /// Returns what is served at `path`, whose parts are joined by `/`. The empty path is the root.
+    pub fn find(&self, root: &Dir, path: &str) -> Result<Entry, ReadError> {
+        let mut entry = Entry::Dir(root.clone());
+        if !path.is_empty() {
+            for name in path.split('/') {
+                entry = self.child(root, &entry.into_dir()?, name)?;
+            }
+        }
+        Ok(entry)
+    }
+
+    /// Returns what is served as `name` in `dir`.
+    pub fn child(&self, root: &Dir, dir: &Dir, name: &str) -> Result<Entry, ReadError> {
+        if let Some(entry) = self.child_unless_symlink(dir, name)? {
+            return Ok(entry);
+        }
+        let target = dir.real.join(name).canonicalize().map_err(|_| ReadError::NotFound)?;
+        let entry = self.find_link_target(root, &target)?;
+        if dir.rules.is_ignored(&dir.logical.join(name), matches!(entry, Entry::Dir(_))) {
+            return Err(ReadError::NotFound);
+        }
+        match entry {
+            // A path may pass through only one link to a directory, and not to one above it. That
+            // rules out cycles, and an exponential number of paths to one file.
+            Entry::Dir(_) if dir.is_behind_symlink || dir.real.starts_with(&target) => {
+                Err(ReadError::NotFound)
+            }
+            Entry::Dir(linked) => Ok(Entry::Dir(Dir { is_behind_symlink: true, ..linked })),
+            file @ Entry::File { .. } => Ok(file),
+        }
+    }
+
+    /// Returns the entry at `target`, which is a real path. A link may lead only to something that
+    /// would be served under its own name, or into the current data of a Kubernetes volume.
+    fn find_link_target(&self, root: &Dir, target: &Path) -> Result<Entry, ReadError> {
+        let relative = target.strip_prefix(&root.real).map_err(|_| ReadError::NotFound)?;
+        let mut entry = Entry::Dir(root.clone());
+        for name in relative {
+            let dir = entry.into_dir()?;
+            let name = name.to_str().ok_or(ReadError::NotFound)?;
+            entry = if dir.is_kubernetes_data(name) {
+                Entry::Dir(Dir { real: dir.real.join(name), ..dir })
+            } else {
+                self.child_unless_symlink(&dir, name)?.ok_or(ReadError::NotFound)?
+            };
+        }
+        Ok(entry)
+    }
+
+    /// Returns what is served as `name` in `dir`, or `None` if that is a symbolic link.
+    fn child_unless_symlink(&self, dir: &Dir, name: &str) -> Result<Option<Entry>, ReadError> {
         if !is_visible_name(name) {
             return Err(ReadError::NotFound);
         }
-        let (real, nominal) = (dir.real.join(name), dir.nominal.join(name));
+        let real = dir.real.join(name);
+        let logical = dir.logical.join(name);
         let metadata = real.symlink_metadata()?;
         if metadata.is_symlink() {
             Ok(None)
-        } else if dir.rules.ignore(&nominal, metadata.is_dir()) || is_alias(&real, name) {
+        } else if dir.rules.is_ignored(&logical, metadata.is_dir()) || is_alias(&real, name) {
             Err(ReadError::NotFound)
         } else if metadata.is_file()
-            && !self.withheld.iter().any(|file| is_or_backs_up(&nominal, file))
+            && !self.private_files.iter().any(|file| is_file_or_its_backup(&logical, file))
         {
-            Ok(Some(Node::File(real, Stamp::of(&metadata))))
+            Ok(Some(Entry::File { real, version: FileVersion::of(&metadata) }))
         } else if metadata.is_dir() {
-            let inner = Dir { real, nominal, rules: dir.rules.clone(), ..*dir };
-            Ok(Some(Node::Dir(self.enter(inner)?)))
+            let inner = Dir { real, logical, rules: dir.rules.clone(), ..*dir };
+            Ok(Some(Entry::Dir(self.with_own_ignore_file(inner)?)))
         } else {
             Err(ReadError::NotFound)
         }
     }
 
-    /// Fails when the directory's ignore file cannot be read, since it may guard anything there.
-    fn enter(&self, mut dir: Dir) -> Result<Dir, ReadError> {
-        let file = IgnoreFile { path: dir.real.join(IGNORE_FILE), base: dir.nominal.clone() };
-        self.loader.add(&mut dir.rules, &file)?;
+    /// Adds the directory's own ignore file to its rules. If that file cannot be read, nothing in
+    /// the directory is served, since the file might exclude any of it.
+    fn with_own_ignore_file(&self, mut dir: Dir) -> Result<Dir, ReadError> {
+        let file = IgnoreFile { path: dir.real.join(IGNORE_FILE), base: dir.logical.clone() };
+        self.ignore_loader.load_into(&mut dir.rules, &file)?;
         Ok(dir)
     }
 }
 
-impl Node {
+impl Dir {
+    /// Whether `name` is the hidden directory that [`KUBERNETES_LINK`] now points to.
+    fn is_kubernetes_data(&self, name: &str) -> bool {
+        name.starts_with("..")
+            && self
+                .real
+                .join(KUBERNETES_LINK)
+                .read_link()
+                .is_ok_and(|target| target == Path::new(name))
+    }
+}
+
+impl Entry {
     fn into_dir(self) -> Result<Dir, ReadError> {
         match self {
             Self::Dir(dir) => Ok(dir),
-            Self::File(..) => Err(ReadError::NotFound),
+            Self::File { .. } => Err(ReadError::NotFound),
         }
     }
 }
 
-/// Refuses hidden names, `.` and `..` with them, and whatever the system would take for a path.
+/// Whether `name` is a single path component that does not start with a dot.
 fn is_visible_name(name: &str) -> bool {
     !name.starts_with('.') && Path::new(name).file_name() == Some(OsStr::new(name))
 }
 
-/// macOS and Windows also find a file by other spellings, which ignore rules would not match.
+/// Whether `name` differs from the file's real name. macOS and Windows also find a file by other
+/// spellings, such as another case, which ignore rules would not match.
 fn is_alias(path: &Path, name: &str) -> bool {
     !cfg!(target_os = "linux")
         && !path.canonicalize().is_ok_and(|real| real.file_name() == Some(OsStr::new(name)))
 }
 
-/// Editors and people name a copy by adding `~`, `.bak`, `.orig` and the like.
-fn is_or_backs_up(path: &Path, file: &Path) -> bool {
-    let [path, file] = [path, file].map(|it| it.as_os_str().as_encoded_bytes());
+/// Whether `path` is `file`, or `file` with a suffix such as `~`, `.bak` or `.orig`.
+fn is_file_or_its_backup(path: &Path, file: &Path) -> bool {
+    let path = path.as_os_str().as_encoded_bytes();
+    let file = file.as_os_str().as_encoded_bytes();
     matches!(path.strip_prefix(file), Some([] | [b'~' | b'.', ..]))
 }

@@ -1,68 +1,74 @@
-//! A folder's thread: decides when to scan, from events or from the clock.
+//! The thread that watches a folder. It decides when to scan, from events or from the clock.
 
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-use super::events::Signal;
-use super::scanner::{Scanner, Suspects};
-use crate::sources::disk::Change;
+use super::ROOT;
+use super::os_watcher::ScanRequest;
+use super::scanner::{DirtyPaths, Scanner};
+use crate::sources::version::FileChange;
 
-/// An editor's save is several events. They count as one once none has come for this long.
-const QUIET: Duration = Duration::from_millis(50);
-/// A folder that is never quiet is still scanned this soon after an event.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// An editor's save causes several events, so a scan waits until none has come for this long.
+const DEBOUNCE: Duration = Duration::from_millis(50);
+/// If the events never pause, the scan starts this long after the first of them.
+const MAX_DEBOUNCE: Duration = Duration::from_millis(500);
 
-/// What one scan has to cover, and who waits for it.
+/// The paths that the next scan must cover, and the handlers that are waiting for it.
 #[derive(Debug, Default)]
-struct Batch {
-    suspects: Suspects,
-    waiting: Vec<oneshot::Sender<()>>,
+struct PendingScan {
+    dirty: DirtyPaths,
+    waiters: Vec<oneshot::Sender<()>>,
 }
 
-impl Batch {
-    fn add(&mut self, signal: Signal, scanner: &Scanner) {
-        match signal {
-            Signal::Touched(paths) => {
-                self.suspects.extend(paths.iter().filter_map(|path| scanner.suspect(path)));
+impl PendingScan {
+    fn add(&mut self, request: ScanRequest, scanner: &Scanner) {
+        match request {
+            ScanRequest::Paths(paths) => {
+                self.dirty.extend(paths.iter().filter_map(|path| scanner.dirty_path_for(path)));
             }
-            Signal::Overflow => _ = self.suspects.insert(String::new()),
-            Signal::CatchUp(waiter) => self.waiting.push(waiter),
+            ScanRequest::Everything => {
+                self.dirty.insert(ROOT.into());
+            }
+            ScanRequest::CatchUp(waiter) => self.waiters.push(waiter),
         }
     }
 
-    /// Takes signals until they pause. Someone who waits cuts that short.
-    fn gather(&mut self, signals: &Receiver<Signal>, scanner: &Scanner) {
-        let deadline = Instant::now() + PATIENCE;
+    /// Adds further requests until they pause. Once a handler is waiting, it adds only those that
+    /// have already arrived.
+    fn debounce(&mut self, requests: &Receiver<ScanRequest>, scanner: &Scanner) {
+        let deadline = Instant::now() + MAX_DEBOUNCE;
         while Instant::now() < deadline {
-            let pause = if self.waiting.is_empty() { QUIET } else { Duration::ZERO };
-            let Ok(signal) = signals.recv_timeout(pause) else { break };
-            self.add(signal, scanner);
+            let timeout = if self.waiters.is_empty() { DEBOUNCE } else { Duration::ZERO };
+            let Ok(request) = requests.recv_timeout(timeout) else { break };
+            self.add(request, scanner);
         }
     }
 }
 
-/// Runs for the life of the process, giving each scan's changes to `report`.
+/// Runs for the life of the process, and passes the changes that each scan finds to `announce`.
 ///
-/// It also wakes after each idle `interval`, for whatever is [overdue](Scanner::overdue).
+/// It also wakes after each idle `interval`, to scan [what no event
+/// reports](Scanner::dirty_without_events).
 pub fn run(
     mut scanner: Scanner,
-    signals: &Receiver<Signal>,
+    requests: &Receiver<ScanRequest>,
     interval: Duration,
-    report: impl Fn(Vec<(String, Change)>),
+    announce: impl Fn(Vec<(String, FileChange)>),
 ) -> ! {
     loop {
-        let mut batch = Batch::default();
-        if let Ok(signal) = signals.recv_timeout(interval) {
-            batch.add(signal, &scanner);
-            batch.gather(signals, &scanner);
+        let mut pending = PendingScan::default();
+        if let Ok(request) = requests.recv_timeout(interval) {
+            pending.add(request, &scanner);
+            pending.debounce(requests, &scanner);
         }
-        batch.suspects.append(&mut scanner.overdue());
-        if !batch.suspects.is_empty() {
-            report(scanner.scan(batch.suspects));
+        pending.dirty.append(&mut scanner.dirty_without_events());
+        if !pending.dirty.is_empty() {
+            announce(scanner.scan(pending.dirty));
         }
-        for waiter in batch.waiting {
+        for waiter in pending.waiters {
+            // This fails if the request was cancelled meanwhile.
             let _ = waiter.send(());
         }
     }

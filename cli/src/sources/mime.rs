@@ -1,11 +1,11 @@
-//! MIME types from file names.
+//! Guesses a file's MIME type.
 
 use std::path::Path;
 
-/// The type that the name alone suggests.
+/// Returns the type that the file's name alone suggests.
 pub fn by_name(path: &Path) -> Option<&'static str> {
     let extension = path.extension()?.to_str()?.to_ascii_lowercase();
-    // The web's table takes many source files for videos or archives, or predates their types.
+    // `mime_guess` takes many source files for videos or archives, and lacks some newer types.
     Some(match extension.as_str() {
         "ts" | "mts" | "cts" | "tsx" => TYPESCRIPT,
         "js" | "mjs" | "cjs" => "text/javascript",
@@ -23,22 +23,22 @@ pub fn by_name(path: &Path) -> Option<&'static str> {
         "yaml" | "yml" => "application/yaml",
         "jsonl" | "ndjson" => "application/jsonl",
         "mod" | "org" | "sc" | "scm" | "lock" | "tpl" => "text/plain",
-        other => mime_guess::from_ext(other).first_raw().filter(|guess| *guess != BYTES)?,
+        other => mime_guess::from_ext(other).first_raw().filter(|guess| *guess != OCTET_STREAM)?,
     })
 }
 
-/// The type of a file that has been read.
+/// Returns the type of a file that has been read, and so is known to be text or not.
 pub fn of_file(path: &Path, is_text: bool) -> &'static str {
     match (by_name(path), is_text) {
         (Some(TYPESCRIPT), false) => "video/mp2t",
         (Some(known), _) => known,
         (None, true) => "text/plain",
-        (None, false) => BYTES,
+        (None, false) => OCTET_STREAM,
     }
 }
 
 const TYPESCRIPT: &str = "text/x-typescript";
-const BYTES: &str = "application/octet-stream";
+const OCTET_STREAM: &str = "application/octet-stream";
 
 #[cfg(test)]
 mod tests {

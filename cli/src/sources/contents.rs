@@ -1,0 +1,36 @@
+//! Turns the bytes that a source has read into a resource's contents.
+
+use std::path::Path;
+
+use mcpcast::{Contents, Error};
+
+use super::disk::ReadError;
+use super::mime;
+
+/// Returns text if the bytes are UTF-8, or else a blob. Either way the client gets every byte.
+pub fn text_or_blob(bytes: Vec<u8>) -> Contents {
+    match String::from_utf8(bytes) {
+        Ok(text) => Contents::text(text),
+        Err(error) => Contents::blob(error.into_bytes()),
+    }
+}
+
+/// Turns the result of reading the file at `path` into the answer for a client.
+///
+/// The MIME type is `configured_type` if there is one, and is otherwise guessed.
+pub fn of_file(
+    read: Result<Vec<u8>, ReadError>,
+    path: &Path,
+    configured_type: Option<&str>,
+) -> mcpcast::Result<Contents> {
+    let bytes = read.map_err(|error| match error {
+        ReadError::NotFound => Error::not_found(),
+        ReadError::TooLarge(limit) => {
+            Error::message(format!("The file is larger than the limit (contents_bytes) of {limit}"))
+        }
+        ReadError::Io(_) => anyhow::Error::new(error).context(format!("{path:?}")).into(),
+    })?;
+    let contents = text_or_blob(bytes);
+    let is_text = contents.as_text().is_some();
+    Ok(contents.mime_type(configured_type.unwrap_or_else(|| mime::of_file(path, is_text))))
+}
