@@ -1,10 +1,10 @@
-//! What a folder serves, and what it keeps back.
+//! What a folder serves, and what it must not.
 
-use crate::harness::{Node, Site};
+use crate::harness::{Node, Workdir};
 
 #[tokio::test]
 async fn files_arrive_byte_for_byte_as_text_or_blobs() {
-    let site = Site::new();
+    let workdir = Workdir::new();
     let files: [(_, &[u8], _, _); 5] = [
         ("windows.md", b"\xEF\xBB\xBFa\r\nb", true, "text/markdown"),
         ("empty", b"", true, "text/plain"),
@@ -12,9 +12,9 @@ async fn files_arrive_byte_for_byte_as_text_or_blobs() {
         ("latin1.txt", b"caf\xE9", false, "text/plain"),
         ("a/logo.png", b"\x89PNG\xFB\xFF", false, "image/png"),
     ];
-    let node = site.serve(&["docs"]).await;
+    let node = workdir.serve(&["docs"]).await;
     for (name, bytes, is_text, mime_type) in files {
-        site.write(&format!("docs/{name}"), bytes);
+        workdir.write(&format!("docs/{name}"), bytes);
         let read = node.client.read(&format!("file:///{name}")).await.unwrap().remove(0);
         assert_eq!((read.as_bytes(), read.as_text().is_some()), (bytes, is_text), "{name}");
         assert_eq!(read.mime_type.unwrap(), mime_type);
@@ -23,13 +23,13 @@ async fn files_arrive_byte_for_byte_as_text_or_blobs() {
 
 #[tokio::test]
 async fn every_listed_uri_reads_back_whatever_the_name() {
-    let site = Site::new();
+    let workdir = Workdir::new();
     let names =
         ["a b+c.md", "café/ü.md", "100%25.md", "q?x#y", "v1..v2", "[a](b)&'c'", "a\\b", "a\nb"];
     for name in names {
-        site.write(&format!("docs/{name}"), name);
+        workdir.write(&format!("docs/{name}"), name);
     }
-    let node = site.serve(&["docs"]).await;
+    let node = workdir.serve(&["docs"]).await;
     let listed = node.client.resources().await.unwrap();
     assert_eq!(listed.len(), names.len());
     for info in listed {
@@ -42,12 +42,12 @@ async fn every_listed_uri_reads_back_whatever_the_name() {
 
 #[tokio::test]
 async fn nothing_hidden_ignored_special_or_outside_is_listed_or_read() {
-    let site = Site::new();
-    site.write("docs/.gitignore", "\u{feff}*.key\r\nbuild/\r\n!.env\r\n");
-    site.write("docs/sub/.gitignore", "!open.key\n/local");
+    let workdir = Workdir::new();
+    workdir.write("docs/.gitignore", "\u{feff}*.key\r\nbuild/\r\n!.env\r\n");
+    workdir.write("docs/sub/.gitignore", "!open.key\n/local");
     let secrets = [".env", ".git/config", "a.key", "build/x", "sub/b.key", "sub/local", "..x/y"];
     for name in secrets.iter().chain(&["../secret", "ok", "sub/open.key"]) {
-        site.write(&format!("docs/{name}"), name);
+        workdir.write(&format!("docs/{name}"), name);
     }
     let links = [
         ("to-outside", "../secret"),
@@ -61,20 +61,20 @@ async fn nothing_hidden_ignored_special_or_outside_is_listed_or_read() {
         ("link.key", "ok"),
     ];
     for (name, target) in links.iter().chain(&[("alias", "ok")]) {
-        site.link(&format!("docs/{name}"), target);
+        workdir.link(&format!("docs/{name}"), target);
     }
     let mkfifo = std::process::Command::new("mkfifo")
-        .args([site.path("docs/pipe"), site.path("docs/build/.gitignore")])
+        .args([workdir.path("docs/pipe"), workdir.path("docs/build/.gitignore")])
         .status();
     assert!(mkfifo.unwrap().success());
 
-    let node = site.serve(&["docs"]).await;
+    let node = workdir.serve(&["docs"]).await;
     assert_eq!(node.names().await, ["alias", "ok", "sub/open.key"]);
     let completed = node.client.complete_template("file:///{+path}", "path", "", &[]).await;
     assert_eq!(completed.unwrap(), ["alias", "ok", "sub/open.key"]);
     assert_eq!(node.text("file:///alias").await, "ok");
 
-    let outside = site.path("secret").display().to_string();
+    let outside = workdir.path("secret").display().to_string();
     let spellings = [
         "../secret",
         "..%2Fsecret",
@@ -94,52 +94,54 @@ async fn nothing_hidden_ignored_special_or_outside_is_listed_or_read() {
         &"n".repeat(300),
     ];
     for path in secrets.into_iter().chain(links.map(|(name, _)| name)).chain(spellings) {
-        assert!(node.lacks(&format!("file:///{path}")).await, "{path}");
+        assert!(node.is_not_found(&format!("file:///{path}")).await, "{path}");
     }
 }
 
 #[tokio::test]
 async fn a_folder_keeps_back_the_configuration_that_names_it() {
-    let site = Site::new();
-    site.write("a", "").link("alias", "mcpcast.toml");
-    let node = site.serve_config("publish_token = 's3cret'\n[[folder]]\npath = '.'").await;
+    let workdir = Workdir::new();
+    workdir.write("a", "").link("alias", "mcpcast.toml");
+    let node = workdir.serve_config("publish_token = 's3cret'\n[[folder]]\npath = '.'").await;
     assert_eq!(node.names().await, ["a"]);
-    assert!(node.lacks("file:///mcpcast.toml").await && node.lacks("file:///alias").await);
+    assert!(
+        node.is_not_found("file:///mcpcast.toml").await && node.is_not_found("file:///alias").await
+    );
 }
 
 #[tokio::test]
 async fn the_repository_around_a_folder_lends_its_ignore_rules() {
-    let site = Site::new();
-    site.write(".git/info/exclude", "mine").write(".gitignore", "/docs/drafts\n*.log");
+    let workdir = Workdir::new();
+    workdir.write(".git/info/exclude", "mine").write(".gitignore", "/docs/drafts\n*.log");
     for name in ["mine", "drafts/a", "x.log", "ok"] {
-        site.write(&format!("docs/{name}"), "");
+        workdir.write(&format!("docs/{name}"), "");
     }
-    let node = site.serve(&["docs"]).await;
+    let node = workdir.serve(&["docs"]).await;
     assert_eq!(node.names().await, ["ok"]);
-    assert!(node.lacks("file:///drafts/a").await);
+    assert!(node.is_not_found("file:///drafts/a").await);
 
-    let mut ear = node.listen(&["file:///x.log"]).await;
-    site.write(".gitignore", "/docs/drafts");
-    ear.hears(&["file:///x.log"]).await;
+    let mut notifications = node.listen(&["file:///x.log"]).await;
+    workdir.write(".gitignore", "/docs/drafts");
+    notifications.wait_for(&["file:///x.log"]).await;
 }
 
 #[tokio::test]
 async fn a_file_past_the_limit_is_refused_without_being_read() {
-    let site = Site::new();
-    std::fs::File::create(site.path("docs/huge")).unwrap().set_len(1 << 40).unwrap();
-    let error = site.serve(&["docs"]).await.client.read("file:///huge").await.unwrap_err();
+    let workdir = Workdir::new();
+    std::fs::File::create(workdir.path("docs/huge")).unwrap().set_len(1 << 40).unwrap();
+    let error = workdir.serve(&["docs"]).await.client.read("file:///huge").await.unwrap_err();
     assert!(error.to_string().contains("contents_bytes"), "{error}");
 }
 
 #[tokio::test]
 async fn pages_cover_each_file_once_and_a_new_file_is_listed_at_once() {
-    let site = Site::new();
+    let workdir = Workdir::new();
     let node =
-        Node::start(site.command(&["serve", "docs"]).env("MCPCAST_LIMITS_PAGE_SIZE", "7")).await;
-    let polled = site.serve(&["docs", "--poll-ms", "3600000"]).await;
+        Node::start(workdir.command(&["serve", "docs"]).env("MCPCAST_LIMITS_PAGE_SIZE", "7")).await;
+    let polled = workdir.serve(&["docs", "--poll-ms", "3600000"]).await;
     let mut names: Vec<_> = (0..28).map(|n| format!("d{}/f{n}", n % 3)).collect();
     for name in &names {
-        site.write(&format!("docs/{name}"), "");
+        workdir.write(&format!("docs/{name}"), "");
     }
     names.sort();
     assert_eq!(polled.names().await, names);
@@ -148,12 +150,12 @@ async fn pages_cover_each_file_once_and_a_new_file_is_listed_at_once() {
 
 #[tokio::test]
 async fn a_folder_is_never_served_from_the_cache() {
-    let site = Site::new();
+    let workdir = Workdir::new();
     let config = "[[folder]]\npath = 'docs'\nuri = 'wiki://pages'\npoll_ms = 3600000\n\
         cache_ttl_ms = 60000\ncache_scope = 'public'";
-    let node = site.serve_config(config).await;
+    let node = workdir.serve_config(config).await;
     for version in ["1", "2"] {
-        site.write("docs/a", version);
+        workdir.write("docs/a", version);
         assert_eq!(node.text("wiki://pages/a").await, version);
     }
 }

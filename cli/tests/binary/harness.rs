@@ -1,4 +1,4 @@
-//! Processes of the binary, in a directory of the test's own.
+//! Runs the binary in a directory of the test's own.
 
 use std::collections::HashSet;
 use std::fs;
@@ -18,17 +18,19 @@ use tokio::net::TcpListener;
 use tokio::process::{Child, Command};
 
 /// A working directory, with an empty `docs` in it.
-pub struct Site(TempDir);
+pub struct Workdir {
+    root: TempDir,
+}
 
-impl Site {
+impl Workdir {
     pub fn new() -> Self {
-        let site = Self(TempDir::new().unwrap());
-        fs::create_dir(site.path("docs")).unwrap();
-        site
+        let workdir = Self { root: TempDir::new().unwrap() };
+        fs::create_dir(workdir.path("docs")).unwrap();
+        workdir
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
-        self.0.path().join(path)
+        self.root.path().join(path)
     }
 
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
@@ -42,22 +44,27 @@ impl Site {
         self
     }
 
+    pub fn remove_dir(&self, path: &str) -> &Self {
+        fs::remove_dir_all(self.path(path)).unwrap();
+        self
+    }
+
     /// Makes `path` a link to `target`, replacing it in one step.
     pub fn link(&self, path: &str, target: &str) -> &Self {
         std::os::unix::fs::symlink(target, self.path("new-link")).unwrap();
         self.rename("new-link", path)
     }
 
-    /// The binary, with none of the developer's own environment.
+    /// A command that runs the binary, with none of the developer's own environment.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcpcast"));
-        command.args(args).current_dir(&self.0).env_clear().env("HOME", self.0.path());
+        command.args(args).current_dir(&self.root).env_clear().env("HOME", self.root.path());
         command.env("MCPCAST_LISTEN", "127.0.0.1:0").env("MCPCAST_LIMITS_DRAIN_DELAY_MS", "0");
         command
     }
 
-    pub async fn run(&self, args: &[&str]) -> Outcome {
-        finish(&mut self.command(args)).await
+    pub async fn run(&self, args: &[&str]) -> CommandOutput {
+        run_to_end(&mut self.command(args)).await
     }
 
     pub async fn serve(&self, args: &[&str]) -> Node {
@@ -69,17 +76,19 @@ impl Site {
     }
 }
 
+/// What a finished command wrote, and its exit code.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct CommandOutput {
     pub code: i32,
+    /// Standard output, exactly as it was written.
     pub bytes: Vec<u8>,
     pub stdout: String,
     pub stderr: String,
 }
 
-pub async fn finish(command: &mut Command) -> Outcome {
+pub async fn run_to_end(command: &mut Command) -> CommandOutput {
     let output = within("the command to end", command.kill_on_drop(true).output()).await.unwrap();
-    Outcome {
+    CommandOutput {
         code: output.status.code().unwrap(),
         stdout: String::from_utf8_lossy(&output.stdout).into(),
         stderr: String::from_utf8_lossy(&output.stderr).into(),
@@ -89,26 +98,29 @@ pub async fn finish(command: &mut Command) -> Outcome {
 
 /// What a process has written to one stream so far.
 #[derive(Clone, Default)]
-pub struct Lines(Arc<Mutex<Vec<String>>>);
+pub struct Lines {
+    lines: Arc<Mutex<Vec<String>>>,
+}
 
 impl Lines {
     fn follow(stream: impl AsyncRead + Send + Unpin + 'static) -> Self {
-        let (all, mut lines) = (Self::default(), BufReader::new(stream).lines());
+        let all = Self::default();
+        let mut lines = BufReader::new(stream).lines();
         let shared = all.clone();
         tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
-                shared.0.lock().push(line);
+                shared.lines.lock().push(line);
             }
         });
         all
     }
 
     pub fn all(&self) -> Vec<String> {
-        self.0.lock().clone()
+        self.lines.lock().clone()
     }
 
     /// Waits for the first line that holds `text`.
-    pub async fn with(&self, text: &str) -> String {
+    pub async fn wait_for(&self, text: &str) -> String {
         let find =
             || async { self.all().into_iter().find(|line| line.contains(text)).ok_or(self.all()) };
         eventually(&format!("a line holds {text}"), find).await
@@ -148,7 +160,7 @@ impl Process {
 /// A running `mcpcast serve`.
 pub struct Node {
     pub process: Process,
-    /// With no path.
+    /// The node's base URL, with no path.
     pub url: String,
     pub client: Client,
 }
@@ -156,7 +168,7 @@ pub struct Node {
 impl Node {
     pub async fn start(command: &mut Command) -> Self {
         let process = Process::start(command);
-        let url = announced(&process.stderr, "/mcp").await;
+        let url = banner_url(&process.stderr, "/mcp").await;
         let ready = || async { reqwest::get(format!("{url}/readyz")).await?.error_for_status() };
         eventually("the node is ready", ready).await;
         Self { process, client: Client::new(&url).unwrap(), url }
@@ -166,7 +178,7 @@ impl Node {
         self.client.read(uri).await.unwrap()[0].as_text().unwrap().to_owned()
     }
 
-    pub async fn lacks(&self, uri: &str) -> bool {
+    pub async fn is_not_found(&self, uri: &str) -> bool {
         matches!(self.client.read(uri).await, Err(ClientError::NotFound { .. }))
     }
 
@@ -175,35 +187,38 @@ impl Node {
     }
 
     /// Listens to `uris` and to the list.
-    pub async fn listen(&self, uris: &[&str]) -> Ear {
+    pub async fn listen(&self, uris: &[&str]) -> Notifications {
         let interest = Interest::resources(uris.iter().copied()).resource_list();
-        Ear(self.client.listen(interest).await.unwrap())
+        Notifications { listener: self.client.listen(interest).await.unwrap() }
     }
 }
 
-/// The base of the URL that the start-up message gives for `route`.
-pub async fn announced(stderr: &Lines, route: &str) -> String {
-    let line = stderr.with(route).await;
+/// Returns the base of the URL that the start-up message gives for `route`.
+pub async fn banner_url(stderr: &Lines, route: &str) -> String {
+    let line = stderr.wait_for(route).await;
     let before = &line[..line.find(route).unwrap()];
     before[before.rfind("http://").unwrap()..].to_owned()
 }
 
-/// Stands for the list of resources in [`Ear`].
+/// Stands for the list of resources in [`Notifications`].
 pub const LIST: &str = "list";
 
-pub struct Ear(Listener);
+/// The notifications that a subscriber receives.
+pub struct Notifications {
+    listener: Listener,
+}
 
-impl Ear {
+impl Notifications {
     pub async fn next(&mut self) -> String {
-        match within("a notification", self.0.next()).await.unwrap() {
+        match within("a notification", self.listener.next()).await.unwrap() {
             Event::Changed(Change::Resource(uri)) => uri,
             Event::Changed(Change::ResourceList) => LIST.into(),
             other => panic!("unexpected {other:?}"),
         }
     }
 
-    /// Waits until each of `expected` has been heard.
-    pub async fn hears(&mut self, expected: &[&str]) {
+    /// Waits until each of `expected` has been announced.
+    pub async fn wait_for(&mut self, expected: &[&str]) {
         let mut expected: HashSet<_> = expected.iter().copied().collect();
         while !expected.is_empty() {
             expected.remove(&*self.next().await);
@@ -211,7 +226,7 @@ impl Ear {
     }
 }
 
-/// Serves `app` on loopback until the test ends, and gives its URL.
+/// Serves `app` on loopback until the test ends, and returns its URL.
 pub async fn mock(app: Router) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());

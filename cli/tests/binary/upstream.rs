@@ -12,9 +12,9 @@ use axum::routing::get;
 use futures_util::stream;
 use mcpcast::client::ClientError;
 
-use crate::harness::{Node, Site, mock};
+use crate::harness::{Node, Workdir, mock};
 
-/// Any other path echoes the request.
+/// Starts an API with a route for each kind of answer. Any other path echoes the request.
 async fn api() -> String {
     let endless = || Body::from_stream(stream::repeat(Ok::<_, Infallible>("more")));
     let app = Router::new()
@@ -31,7 +31,9 @@ async fn api() -> String {
 
 #[tokio::test]
 async fn answers_carry_over_and_failures_reveal_no_address() {
-    let (site, api, closed) = (Site::new(), api().await, mcpcast_testkit::free_port());
+    let workdir = Workdir::new();
+    let api = api().await;
+    let closed = mcpcast_testkit::free_port();
     let config = format!(
         "upstream = [
             {{ uri = 'api://{{+path}}', url = '{api}/v1/{{+path}}?key=s3cret', max_bytes = 1000 }},
@@ -39,11 +41,11 @@ async fn answers_carry_over_and_failures_reveal_no_address() {
             {{ uri = 'down://x', url = 'http://127.0.0.1:{closed}/?key=s3cret' }},
         ]"
     );
-    let node = site.serve_config(&config).await;
+    let node = workdir.serve_config(&config).await;
     let png = node.client.read("api://png").await.unwrap().remove(0);
     assert_eq!((png.as_text(), png.as_bytes()), (None, &b"ascii"[..]));
     assert_eq!(png.mime_type.unwrap(), "image/png");
-    assert!(node.lacks("api://missing").await);
+    assert!(node.is_not_found("api://missing").await);
     assert!(node.text("api://a/b%3Fc").await.starts_with("/v1/a/b%3Fc?key=s3cret "));
 
     for (uri, expected_code, expected) in [
@@ -61,13 +63,14 @@ async fn answers_carry_over_and_failures_reveal_no_address() {
         assert!(code == expected_code && message.contains(expected), "{uri}: {code} {message}");
         assert!(!message.contains("127.0.0.1"), "{message}");
     }
-    node.process.stderr.with("unreachable").await;
+    node.process.stderr.wait_for("unreachable").await;
     assert!(!node.process.stderr.all().concat().contains("s3cret"));
 }
 
 #[tokio::test]
 async fn the_api_gets_each_callers_name_directly_and_never_their_token() {
-    let (site, api) = (Site::new(), api().await);
+    let workdir = Workdir::new();
+    let api = api().await;
     let proxy = mock(Router::new().fallback(async || "through the proxy")).await;
     let config = format!(
         "token = [
@@ -82,7 +85,7 @@ async fn the_api_gets_each_callers_name_directly_and_never_their_token() {
         tenant_header = 'X-Tenant'
         cache_ttl_ms = 60000"
     );
-    let mut command = site.write("mcpcast.toml", config).command(&["serve"]);
+    let mut command = workdir.write("mcpcast.toml", config).command(&["serve"]);
     let node =
         Node::start(command.env("KEY", "k").env("http_proxy", &proxy).env("ALL_PROXY", &proxy))
             .await;
@@ -90,7 +93,8 @@ async fn the_api_gets_each_callers_name_directly_and_never_their_token() {
         let contents = node.client.clone().with_token(token).unwrap().read("me://inbox").await;
         contents.unwrap()[0].as_text().unwrap().to_owned()
     };
-    let (zoe, bob) = (seen("token-1").await, seen("token-2").await);
+    let zoe = seen("token-1").await;
+    let bob = seen("token-2").await;
     for header in [r#""x-key": "k""#, r#""x-user": "Zo%C3%AB%20""#, r#""x-tenant": "acme""#] {
         assert!(zoe.contains(header), "{zoe}");
     }

@@ -1,4 +1,5 @@
-//! The node that the fault tests start, kill and restart. Its one argument is [`Settings`], as JSON.
+//! The node that the fault tests start, kill and restart. Its one argument is [`Settings`], as
+//! JSON.
 
 mod lossy;
 mod settings;
@@ -14,7 +15,7 @@ use mcpcast::hub::{Redis, RedisHub};
 use mcpcast::{Result, Server, State, resource};
 use tokio::net::TcpListener;
 
-use crate::lossy::Lossy;
+use crate::lossy::LossyHub;
 use crate::settings::Settings;
 
 /// A folder with a file for each resource that has changed, which holds its version.
@@ -36,7 +37,7 @@ impl Versions {
     }
 }
 
-/// A version, read each time. `pad` only makes the URI long.
+/// A version that is never cached. `pad` only makes the URI long.
 #[resource("plain://{id}{?pad}")]
 async fn plain(
     id: u64,
@@ -62,9 +63,9 @@ async fn reads(State(versions): State<Arc<Versions>>) -> String {
 #[tokio::main(worker_threads = 2)]
 async fn main() -> Result<(), Box<dyn Error>> {
     let settings: Settings = serde_json::from_str(&std::env::args().nth(1).unwrap_or_default())?;
-    // The test holds the other end, so the node cannot outlive it.
+    // The test holds the other end of standard input, so the node exits when the test does.
     std::thread::spawn(|| {
-        _ = io::copy(&mut io::stdin(), &mut io::sink());
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(1);
     });
     let mut builder = Server::builder("faults", "1.0")
@@ -76,7 +77,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .redis(&settings.redis)
         .publish_token("publisher");
     if settings.lossy {
-        builder = builder.hub(Lossy(RedisHub::new(Redis::new(&settings.redis)?)));
+        builder = builder.hub(LossyHub { inner: RedisHub::new(Redis::new(&settings.redis)?) });
     }
     builder.build().await?.serve(TcpListener::bind(settings.listen).await?).await;
     Ok(())

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mcpcast::Limits;
 use serde::Deserialize;
 
-/// A limit that is left out keeps its default.
+/// How a test configures a node. A limit that is left out keeps its default.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {

@@ -1,4 +1,4 @@
-"""The official Python client, doing what `Report` in ../suite/site.rs describes.
+"""The official Python client, doing what `Report` in ../suite/fixture.rs describes.
 
     python.py REVISION (http URL | sse URL | stdio COMMAND...)
 

@@ -1,4 +1,5 @@
-// The official TypeScript client, doing what `Report` in ../suite/site.rs describes until its input ends.
+// The official TypeScript client, doing what `Report` in ../suite/fixture.rs describes.
+// It runs until its input ends.
 //
 //   typescript.js REVISION (http URL | sse URL | oauth URL ISSUER ID SECRET | stdio COMMAND...)
 

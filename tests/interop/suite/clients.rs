@@ -1,4 +1,4 @@
-//! The official clients against `mcpcast serve`, over each transport and in both eras.
+//! The official clients against `mcpcast serve`, over each transport with and without a session.
 
 use std::process::Stdio;
 
@@ -9,8 +9,8 @@ use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::programs::{Cluster, SETUP_HINT, built, command, follow_log};
-use crate::site::{Report, Site};
+use crate::fixture::{Fixture, Report};
+use crate::programs::{Cluster, SETUP_HINT, built_program, command, follow_log};
 use crate::{issuer, rust_client};
 
 #[derive(Clone, Copy)]
@@ -20,14 +20,14 @@ enum Sdk {
     Rust,
 }
 
-/// A client at work. It disconnects once its report is dropped.
+/// A running client. It disconnects once its report is dropped.
 struct Client {
     report: Report,
     task: JoinHandle<()>,
 }
 
 impl Client {
-    /// `target` is a transport (`http`, `sse`, `stdio` or `oauth`), and where it leads.
+    /// `target` is a transport (`http`, `sse`, `stdio` or `oauth`), followed by its arguments.
     fn start(sdk: Sdk, revision: Revision, target: &[&str]) -> Self {
         let (lines, report) = mpsc::unbounded_channel();
         let script = |interpreter, path| {
@@ -41,12 +41,17 @@ impl Client {
             Sdk::Python => tokio::spawn(relay(script("python3", "clients/python.py"), lines)),
             Sdk::Rust => tokio::spawn(rust_client::run(revision, target[1].to_owned(), lines)),
         };
-        Self { report: Report(report), task }
+        Self { report: Report { lines: report }, task }
     }
 
-    async fn follows(mut self, site: &Site, cluster: Option<&Cluster>, revision: Revision) {
+    async fn assert_follows_changes(
+        mut self,
+        fixture: &Fixture,
+        cluster: Option<&Cluster>,
+        revision: Revision,
+    ) {
         self.report.lists_reads_and_subscribes(revision).await;
-        self.report.hears_an_edit(site).await;
+        self.report.hears_an_edit(fixture).await;
         if let Some(cluster) = cluster {
             self.report.hears_a_publish_on_each_node(cluster).await;
         }
@@ -55,13 +60,15 @@ impl Client {
     }
 }
 
-/// Passes on a script's lines while they are wanted, and then ends its input, which ends it.
+/// Forwards a script's output until the report is dropped. Then it closes the script's input, which
+/// makes the script exit.
 async fn relay(mut script: Child, report: mpsc::UnboundedSender<String>) {
     let log = follow_log(&mut script);
     let mut lines = BufReader::new(script.stdout.take().unwrap()).lines();
     let forward = async {
         while let Some(line) = lines.next_line().await.unwrap() {
-            _ = report.send(line);
+            // This fails once the test has dropped the report.
+            let _ = report.send(line);
         }
     };
     tokio::select! { () = forward => {}, () = report.closed() => {} }
@@ -70,10 +77,11 @@ async fn relay(mut script: Child, report: mpsc::UnboundedSender<String>) {
 }
 
 async fn through_three_nodes(sdk: Sdk, revision: Revision, transport: &str, path: &str) {
-    let (site, mut cluster) = (Site::new(""), Cluster::empty().await);
-    site.serve_on(&mut cluster).await;
+    let fixture = Fixture::new("");
+    let mut cluster = Cluster::empty().await;
+    fixture.serve_on(&mut cluster).await;
     let client = Client::start(sdk, revision, &[transport, &cluster.url(path)]);
-    client.follows(&site, Some(&cluster), revision).await;
+    client.assert_follows_changes(&fixture, Some(&cluster), revision).await;
 }
 
 async fn streamable_http(sdk: Sdk, revision: Revision) {
@@ -85,9 +93,11 @@ async fn http_and_sse(sdk: Sdk, revision: Revision) {
 }
 
 async fn stdio(sdk: Sdk, revision: Revision) {
-    let (site, binary) = (Site::new(""), built("mcpcast"));
-    let serve = ["stdio", binary.to_str().unwrap(), "serve", "--stdio", "--config", &site.config()];
-    Client::start(sdk, revision, &serve).follows(&site, None, revision).await;
+    let fixture = Fixture::new("");
+    let binary = built_program("mcpcast");
+    let serve =
+        ["stdio", binary.to_str().unwrap(), "serve", "--stdio", "--config", &fixture.config()];
+    Client::start(sdk, revision, &serve).assert_follows_changes(&fixture, None, revision).await;
 }
 
 /// The client knows only its own credentials: the server's challenge must lead it to the issuer.
@@ -95,20 +105,22 @@ async fn with_a_jwt(sdk: Sdk, revision: Revision) {
     let mut cluster = Cluster::empty().await;
     let url = cluster.url("/mcp");
     let name = issuer::start(&url).await;
-    let site = Site::new(&format!("[jwt]\nissuer = '{name}'\naudience = '{url}'"));
-    site.serve_on(&mut cluster).await;
+    let fixture = Fixture::new(&format!("[jwt]\nissuer = '{name}'\naudience = '{url}'"));
+    fixture.serve_on(&mut cluster).await;
     for node in &cluster.nodes {
         assert_eq!(reqwest::get(node.url("/sse")).await.unwrap().status(), 401);
     }
     let target = ["oauth", &url, &name, issuer::CLIENT_ID, issuer::CLIENT_SECRET];
-    Client::start(sdk, revision, &target).follows(&site, Some(&cluster), revision).await;
+    Client::start(sdk, revision, &target)
+        .assert_follows_changes(&fixture, Some(&cluster), revision)
+        .await;
 }
 
 macro_rules! follows_changes {
-    ($($name:ident: $way:ident($sdk:ident, $revision:ident);)*) => {$(
+    ($($name:ident: $scenario:ident($sdk:ident, $revision:ident);)*) => {$(
         #[tokio::test]
         async fn $name() {
-            $way(Sdk::$sdk, $revision).await;
+            $scenario(Sdk::$sdk, $revision).await;
         }
     )*};
 }

@@ -11,11 +11,14 @@ use crate::programs::{Cluster, Node, SETUP_HINT, command, server};
 
 const SUITE: &str = "node_modules/@modelcontextprotocol/conformance/dist/index.js";
 
-/// What a revision requires, and what else of the suite must pass.
+/// What the suite must report for one revision.
 struct Requirements {
     revision: &'static str,
+    /// How many scenarios the revision requires.
     scored: usize,
+    /// The optional scenarios that must pass too.
     unscored: &'static [&'static str],
+    /// How many checks pass in all.
     checks: usize,
 }
 
@@ -37,7 +40,8 @@ const SESSIONLESS: Requirements = Requirements {
     checks: 152,
 };
 
-/// Both are optional, and the suite does not score them: tasks, and resuming a POST's stream.
+/// mcpcast offers neither tasks nor the resuming of a POST's stream. Both are optional, and the
+/// suite does not score them.
 fn is_not_offered(scenario: &str) -> bool {
     scenario.starts_with("tasks-") || scenario == "server-sse-polling"
 }
@@ -61,18 +65,21 @@ impl Requirements {
         let mut scenarios = read_results(results.path());
         scenarios.retain(|name, _| !is_not_offered(name));
         let mut passed = 0;
-        let mut rest = Vec::new();
+        let mut failures = Vec::new();
         for (scenario, checks) in &scenarios {
-            assert!(checks.iter().any(|it| it.status == "SUCCESS"), "{scenario}: {checks:#?}");
+            assert!(
+                checks.iter().any(|check| check.status == "SUCCESS"),
+                "{scenario}: {checks:#?}"
+            );
             for Check { id, status, error_message } in checks {
                 match status.as_str() {
                     "SUCCESS" => passed += 1,
                     "INFO" => {}
-                    _ => rest.push(format!("{scenario}: {id}: {status}: {error_message:?}")),
+                    _ => failures.push(format!("{scenario}: {id}: {status}: {error_message:?}")),
                 }
             }
         }
-        assert!(rest.is_empty(), "checks failed, warned or were skipped: {rest:#?}");
+        assert!(failures.is_empty(), "checks failed, warned or were skipped: {failures:#?}");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         for name in self.unscored {
             assert!(scenarios.remove(*name).is_some(), "{name} did not run");
@@ -93,7 +100,7 @@ impl Requirements {
     }
 }
 
-/// The checks of each scenario, from folders named `server-SCENARIO-TIMESTAMP`.
+/// Reads the checks of each scenario, from folders named `server-SCENARIO-TIMESTAMP`.
 fn read_results(results: &Path) -> BTreeMap<String, Vec<Check>> {
     let read = |folder: fs::DirEntry| {
         let name = folder.file_name().into_string().unwrap();

@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 pub const CLIENT_ID: &str = "ada";
 pub const CLIENT_SECRET: &str = "for-tests";
 
-/// Starts it, and gives its URL, which is also its name.
+/// Starts the server and returns its URL, which is also its name as an issuer.
 pub async fn start(audience: &str) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -40,7 +40,7 @@ pub async fn start(audience: &str) -> String {
     let login = format!("Basic {}", BASE64_STANDARD.encode(format!("{CLIENT_ID}:{CLIENT_SECRET}")));
     let exchange = |headers: HeaderMap| async move {
         let is_known = headers.get(header::AUTHORIZATION).is_some_and(|given| *given == login);
-        is_known.then_some(grant).ok_or(StatusCode::UNAUTHORIZED)
+        if is_known { Ok(grant) } else { Err(StatusCode::UNAUTHORIZED) }
     };
 
     let routes = Router::new()

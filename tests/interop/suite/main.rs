@@ -4,8 +4,8 @@
 
 mod clients;
 mod conformance;
+mod fixture;
 mod issuer;
 mod programs;
 mod rust_client;
 mod schemas;
-mod site;

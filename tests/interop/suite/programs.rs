@@ -1,4 +1,4 @@
-//! The programs under test and the programs that test them.
+//! Starts the servers under test, and the third-party programs that test them.
 
 use std::ffi::OsStr;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -12,8 +12,8 @@ use tokio::task::JoinHandle;
 
 pub const SETUP_HINT: &str = "`tests/run` builds and installs all that these tests need";
 
-/// A program that Cargo built beside this test, such as `mcpcast` or `examples/notebook`.
-pub fn built(name: &str) -> PathBuf {
+/// Finds a program that Cargo built beside this test, such as `mcpcast` or `examples/notebook`.
+pub fn built_program(name: &str) -> PathBuf {
     let this = std::env::current_exe().unwrap();
     let program = this.ancestors().nth(2).unwrap().join(name);
     assert!(program.exists(), "{} is missing: {SETUP_HINT}", program.display());
@@ -27,14 +27,14 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// A [`built`] server, with none of the developer's own settings.
+/// A command for a server that Cargo built, with none of the developer's own settings.
 pub fn server(name: &str) -> Command {
-    let mut server = command(built(name));
+    let mut server = command(built_program(name));
     server.env_clear().stderr(Stdio::piped());
     server
 }
 
-/// Adds a process's standard error to the test's captured output, and gives all of it at the end.
+/// Adds a process's standard error to the test's captured output, and returns all of it at the end.
 pub fn follow_log(process: &mut Child) -> JoinHandle<String> {
     let mut lines = BufReader::new(process.stderr.take().unwrap()).lines();
     tokio::spawn(async move {
@@ -78,7 +78,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// The proxy and Redis come first, since the nodes' settings name them.
+    /// Starts only the proxy and Redis. They come first, since the nodes' settings name them.
     pub async fn empty() -> Self {
         Self { nodes: Vec::new(), proxy: RoundRobin::start([]).await, redis: Redis::start().await }
     }

@@ -1,4 +1,4 @@
-//! The official Rust client, `rmcp`, doing what a [`Report`](crate::site::Report) describes.
+//! The official Rust client, `rmcp`, doing what a [`Report`](crate::fixture::Report) describes.
 
 use mcpcast::Revision;
 use rmcp::model::{
@@ -11,11 +11,14 @@ use rmcp::{ClientHandler, Peer, RoleClient};
 use tokio::sync::mpsc::UnboundedSender;
 
 #[derive(Clone)]
-struct Reporter(UnboundedSender<String>);
+struct Reporter {
+    lines: UnboundedSender<String>,
+}
 
 impl Reporter {
     fn say(&self, line: impl Into<String>) {
-        _ = self.0.send(line.into());
+        // This fails once the test has dropped the report.
+        let _ = self.lines.send(line.into());
     }
 
     async fn read(&self, verb: &str, server: &Peer<RoleClient>, uri: &str) {
@@ -38,13 +41,14 @@ impl ClientHandler for Reporter {
 }
 
 pub async fn run(revision: Revision, url: String, lines: UnboundedSender<String>) {
-    let reporter = Reporter(lines.clone());
-    let lifecycle = match revision.has_sessions() {
-        true => ClientLifecycleMode::Initialize,
-        false => ClientLifecycleMode::Auto {
+    let reporter = Reporter { lines: lines.clone() };
+    let lifecycle = if revision.has_sessions() {
+        ClientLifecycleMode::Initialize
+    } else {
+        ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: None,
-        },
+        }
     };
     let transport = StreamableHttpClientTransport::from_uri(url);
     let client = reporter.clone().serve_with_lifecycle(transport, lifecycle).await.unwrap();

@@ -1,4 +1,4 @@
-//! Three nodes on some form of Redis, and all that can be done to them.
+//! A deployment of three nodes on some form of Redis, and the faults that can be injected into it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,14 +10,14 @@ use mcpcast_testkit::{Cluster, Link, Redis, Sentinel, eventually};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::checker::{Attention, Checker, Licence, any_uri};
-use crate::rig::{Node, Truth, Wire, noise};
+use crate::checker::{Checker, StreamMode, Tolerance, random_uri};
+use crate::support::{Node, RawClient, SourceOfTruth, padded_uri};
 
 const TOPIC_KEY: &str = "mcpcast:{notifications}:state";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
-    Calm,
+    Nothing,
     KillNode,
     RollingRestart,
     ClientsLeave,
@@ -30,25 +30,28 @@ pub enum Fault {
     RestartRedisEmpty,
     FlushAll,
     OutOfMemory,
-    /// The old primary lives on. What it acknowledges is lost.
+    /// The old primary keeps running, and the writes that it acknowledges are lost.
     Failover,
     KillPrimary,
     MoveSlot,
 }
 
 impl Fault {
-    fn licence(self) -> Licence {
+    fn tolerance(self) -> Tolerance {
         match self {
-            Self::RestartRedisEmpty | Self::FlushAll => Licence::LoseSessions,
-            Self::Failover | Self::KillPrimary => Licence::StaleReads,
-            _ => Licence::None,
+            Self::RestartRedisEmpty | Self::FlushAll => Tolerance::LoseSessions,
+            Self::Failover | Self::KillPrimary => Tolerance::StaleReads,
+            _ => Tolerance::None,
         }
     }
 }
 
 pub enum Backend {
-    /// Each node has its own link to it.
-    Single(Redis, Vec<Link>),
+    /// One Redis, which each node reaches through its own link.
+    Single {
+        redis: Redis,
+        links: Vec<Link>,
+    },
     Sentinel(Sentinel),
     Cluster(Cluster),
 }
@@ -57,12 +60,12 @@ impl Backend {
     pub async fn single() -> Self {
         let redis = Redis::start().await;
         let links = join_all([redis.link(), redis.link(), redis.link()]).await;
-        Self::Single(redis, links)
+        Self::Single { redis, links }
     }
 
     fn url(&self, node: usize) -> String {
         match self {
-            Self::Single(_, links) => links[node].url(),
+            Self::Single { links, .. } => links[node].url(),
             Self::Sentinel(sentinel) => sentinel.url(),
             Self::Cluster(cluster) => cluster.url(),
         }
@@ -78,30 +81,33 @@ pub struct Deployment {
 impl Deployment {
     pub async fn start(backend: Backend, mut settings: Value, rng: &mut Rng) -> Self {
         settings["drain_delay_ms"] = json!(200);
-        let (truth, urls) = (Arc::new(Truth::new()), [0, 1, 2].map(|node| backend.url(node)));
+        let truth = Arc::new(SourceOfTruth::new());
+        let urls = [0, 1, 2].map(|node| backend.url(node));
         let nodes = join_all(urls.iter().map(|url| Node::start(url, &truth, &settings))).await;
-        let checker = Checker::start(Wire::to(nodes.iter().map(|it| it.addr)), truth, rng).await;
+        let checker =
+            Checker::start(RawClient::to(nodes.iter().map(|node| node.addr)), truth, rng).await;
         Self { checker, nodes, backend }
     }
 
-    /// One round of the checker, around `fault` and whatever happens `meanwhile`.
-    pub async fn suffer(&self, fault: Fault, meanwhile: Fault, rng: &mut Rng) {
+    /// Runs one round of the checker, during which `fault` and `meanwhile` are injected together.
+    pub async fn run_round(&self, fault: Fault, meanwhile: Fault, rng: &mut Rng) {
         let seed = rng.u64(..);
         let round = async {
             sleep(Duration::from_millis(rng.u64(100..400))).await;
-            tokio::join!(self.inflict(fault, rng.fork()), self.inflict(meanwhile, rng.fork()));
+            tokio::join!(self.inject(fault, rng.fork()), self.inject(meanwhile, rng.fork()));
             join_all(self.nodes.iter().map(Node::ready)).await;
         };
-        self.checker.round(fault.licence(), seed, round).await;
+        self.checker.round(fault.tolerance(), seed, round).await;
     }
 
-    async fn inflict(&self, fault: Fault, mut rng: Rng) {
-        let (victim, a_while) = (rng.usize(..3), Duration::from_millis(rng.u64(300..1500)));
+    async fn inject(&self, fault: Fault, mut rng: Rng) {
+        let victim = rng.usize(..3);
+        let duration = Duration::from_millis(rng.u64(300..1500));
         match (fault, &self.backend) {
-            (Fault::Calm, _) => sleep(a_while).await,
+            (Fault::Nothing, _) => sleep(duration).await,
             (Fault::KillNode, _) => {
                 self.nodes[victim].kill();
-                sleep(a_while).await;
+                sleep(duration).await;
                 self.nodes[victim].restart().await;
             }
             (Fault::RollingRestart, _) => {
@@ -110,92 +116,139 @@ impl Deployment {
                     node.restart().await;
                 }
             }
-            (Fault::ClientsLeave, _) => self.distract(Attention::Away, sleep(a_while)).await,
-            (Fault::ClientsStall, _) => self.distract(Attention::Stalled, self.flood()).await,
-            (_, Backend::Single(redis, links)) => {
-                let links = if rng.u8(..4) == 0 { &links[..] } else { &links[victim..=victim] };
-                on_single(fault, redis, links, a_while, &mut rng).await;
+            (Fault::ClientsLeave, _) => {
+                self.set_stream_mode_during(StreamMode::Away, sleep(duration)).await;
             }
-            (_, Backend::Sentinel(sentinel)) => self.on_sentinel(fault, sentinel, &mut rng).await,
-            (_, Backend::Cluster(cluster)) => on_cluster(fault, cluster, a_while).await,
+            (Fault::ClientsStall, _) => {
+                self.set_stream_mode_during(StreamMode::Stalled, self.fill_buffers()).await;
+            }
+            (_, Backend::Single { redis, links }) => {
+                let links = if rng.u8(..4) == 0 { &links[..] } else { &links[victim..=victim] };
+                inject_on_single(fault, redis, links, duration, &mut rng).await;
+            }
+            (_, Backend::Sentinel(sentinel)) => {
+                self.inject_on_sentinel(fault, sentinel, &mut rng).await;
+            }
+            (_, Backend::Cluster(cluster)) => inject_on_cluster(fault, cluster, duration).await,
         }
     }
 
-    async fn distract(&self, attention: Attention, during: impl Future<Output = ()>) {
-        self.checker.attention.send_replace(attention);
+    async fn set_stream_mode_during(
+        &self,
+        stream_mode: StreamMode,
+        during: impl Future<Output = ()>,
+    ) {
+        self.checker.stream_mode.send_replace(stream_mode);
         during.await;
-        self.checker.attention.send_replace(Attention::Reading);
+        self.checker.stream_mode.send_replace(StreamMode::Reading);
     }
 
     /// Fills the buffers between the nodes and their subscribers.
-    async fn flood(&self) {
+    async fn fill_buffers(&self) {
         for _ in 0..150 {
-            _ = self.checker.ledger.wire.publish(&[noise()]).await;
+            // Only the volume matters, so a failure is ignored.
+            let _ = self.checker.client.raw.publish(&[padded_uri()]).await;
         }
     }
 
-    async fn on_sentinel(&self, fault: Fault, sentinel: &Sentinel, rng: &mut Rng) {
+    async fn inject_on_sentinel(&self, fault: Fault, sentinel: &Sentinel, rng: &mut Rng) {
         sentinel.replicate().await;
         if fault == Fault::KillPrimary {
             sentinel.kill_primary().await.restart().await;
         } else {
-            // A publisher that never learns of the failover. Everything that it is promised is lost.
-            let misled = RedisHub::connect(&sentinel.primary().await.url()).await.unwrap();
+            // This publisher never learns of the failover, so all that it publishes is lost.
+            let stale_publisher = RedisHub::connect(&sentinel.primary().await.url()).await.unwrap();
             sentinel.failover().await;
             join_all(self.nodes.iter().map(Node::ready)).await;
             sleep(Duration::from_secs(2)).await;
-            for uri in [(); 40].map(|()| any_uri(rng)) {
-                self.checker.ledger.truth.bump(&uri);
-                let lost =
-                    misled.publish(Topic::notifications(), Notification::resource_updated(uri));
+            for uri in [(); 40].map(|()| random_uri(rng)) {
+                self.checker.client.truth.bump(&uri);
+                let lost = stale_publisher
+                    .publish(Topic::notifications(), Notification::resource_updated(uri));
                 lost.await.expect("the old primary acknowledges");
             }
         }
-        // The window closes when there is one primary again.
+        // Stale reads are tolerated until there is only one primary again.
         sentinel.replicate().await;
     }
 }
 
-async fn on_single(fault: Fault, redis: &Redis, links: &[Link], a_while: Duration, rng: &mut Rng) {
-    // On either side of the time after which a node gives a silent link up.
-    let (mut lasts, maybe_long) = (a_while, a_while * rng.u32(1..=5));
+async fn inject_on_single(
+    fault: Fault,
+    redis: &Redis,
+    links: &[Link],
+    duration: Duration,
+    rng: &mut Rng,
+) {
+    // This may fall on either side of the time after which a node gives up on a silent link.
+    let variable_duration = duration * rng.u32(1..=5);
     match fault {
-        Fault::CutLink => links.iter().for_each(Link::cut),
+        Fault::CutLink => {
+            for link in links {
+                link.cut();
+            }
+            sleep(duration).await;
+        }
         Fault::DelayLink => {
-            links.iter().for_each(|link| link.delay(Duration::from_millis(rng.u64(20..700))));
-            lasts *= 2;
+            for link in links {
+                link.delay(Duration::from_millis(rng.u64(20..700)));
+            }
+            sleep(duration * 2).await;
         }
         Fault::StallLink => {
-            links.iter().for_each(Link::stall);
-            lasts = maybe_long;
+            for link in links {
+                link.stall();
+            }
+            sleep(variable_duration).await;
         }
         Fault::SilentLink => {
-            links.iter().for_each(Link::drop_silently);
-            lasts = maybe_long;
+            for link in links {
+                link.drop_silently();
+            }
+            sleep(variable_duration).await;
         }
-        Fault::RestartRedis => redis.stop().await,
-        Fault::RestartRedisEmpty => redis.kill(),
-        Fault::FlushAll => _ = redis.command(&["FLUSHALL"]).await,
-        Fault::OutOfMemory => _ = redis.command(&["CONFIG", "SET", "maxmemory", "1"]).await,
-        _ => panic!("{fault:?} needs Sentinel or Cluster"),
+        _ => return inject_on_redis(fault, redis, duration).await,
     }
-    sleep(lasts).await;
-    match fault {
-        Fault::RestartRedis => redis.restart_with_data().await,
-        Fault::RestartRedisEmpty => redis.restart().await,
-        Fault::OutOfMemory => _ = redis.command(&["CONFIG", "SET", "maxmemory", "0"]).await,
-        _ => links.iter().for_each(Link::restore),
+    for link in links {
+        link.restore();
     }
 }
 
-async fn on_cluster(fault: Fault, cluster: &Cluster, a_while: Duration) {
+async fn inject_on_redis(fault: Fault, redis: &Redis, duration: Duration) {
+    match fault {
+        Fault::RestartRedis => {
+            redis.stop().await;
+            sleep(duration).await;
+            redis.restart_with_data().await;
+        }
+        Fault::RestartRedisEmpty => {
+            redis.kill();
+            sleep(duration).await;
+            redis.restart().await;
+        }
+        Fault::FlushAll => {
+            redis.command(&["FLUSHALL"]).await;
+            sleep(duration).await;
+        }
+        Fault::OutOfMemory => {
+            redis.command(&["CONFIG", "SET", "maxmemory", "1"]).await;
+            sleep(duration).await;
+            redis.command(&["CONFIG", "SET", "maxmemory", "0"]).await;
+        }
+        _ => panic!("{fault:?} needs Sentinel or Cluster"),
+    }
+}
+
+async fn inject_on_cluster(fault: Fault, cluster: &Cluster, duration: Duration) {
     cluster.replicate(TOPIC_KEY).await;
     match fault {
-        Fault::Failover => _ = cluster.failover(TOPIC_KEY).await,
+        Fault::Failover => {
+            cluster.failover(TOPIC_KEY).await;
+        }
         Fault::KillPrimary => cluster.kill_owner(TOPIC_KEY).await.restart().await,
         Fault::MoveSlot => {
             let moving = cluster.begin_move(TOPIC_KEY).await;
-            sleep(a_while).await;
+            sleep(duration).await;
             moving.finish().await;
         }
         _ => panic!("{fault:?} needs a single Redis"),

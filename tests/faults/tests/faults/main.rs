@@ -8,5 +8,5 @@ mod checker;
 mod churn;
 mod faults;
 mod outage;
-mod rig;
 mod scenarios;
+mod support;

@@ -1,4 +1,4 @@
-//! An exchange that draws from the server every kind of message that a revision has.
+//! An exchange in which the server sends every kind of message that a revision has.
 
 use mcpcast::{Notification, Revision, Server};
 use serde_json::json;
@@ -14,7 +14,7 @@ pub async fn record(revision: Revision) -> Recording {
         client.result("logging/setLevel", json!({ "level": "debug" })).await;
         let id = client.start("tools/call", json!({ "name": "asks" })).await;
         client.cancel_when_asked(id).await;
-        client.hear("notifications/cancelled").await;
+        client.wait_for("notifications/cancelled").await;
     }
     lists(&mut client).await;
     calls(&mut client).await;
@@ -45,11 +45,11 @@ async fn calls(client: &mut Recorder) {
     for name in ["content", "asks"] {
         client.result("prompts/get", json!({ "name": name, "arguments": { "count": "1" } })).await;
     }
-    for (of, name) in [
+    for (reference, name) in [
         (json!({ "type": "ref/prompt", "name": "content" }), "count"),
         (json!({ "type": "ref/resource", "uri": "show://items/{id}" }), "id"),
     ] {
-        let params = json!({ "ref": of, "argument": { "name": name, "value": "" } });
+        let params = json!({ "ref": reference, "argument": { "name": name, "value": "" } });
         client.result("completion/complete", params).await;
     }
 }
@@ -68,7 +68,7 @@ async fn errors(client: &mut Recorder, revision: Revision) {
     ] {
         assert_eq!(client.error(method, params).await, code, "{method}");
     }
-    // An error or a failed result, by revision.
+    // Depending on the revision, this is answered with an error or with a failed result.
     client.response("tools/call", json!({ "name": "object", "arguments": { "count": "" } })).await;
 
     if !revision.has_sessions() {
@@ -85,7 +85,7 @@ async fn errors(client: &mut Recorder, revision: Revision) {
 async fn changes(client: &mut Recorder, server: &Server, revision: Revision) {
     if revision.has_sessions() {
         client.result("resources/subscribe", json!({ "uri": "show://fixed" })).await;
-        hear_each_change(client, server).await;
+        announce_each_change(client, server).await;
         client.result("resources/unsubscribe", json!({ "uri": "show://fixed" })).await;
     } else {
         let notifications = json!({
@@ -96,13 +96,13 @@ async fn changes(client: &mut Recorder, server: &Server, revision: Revision) {
         });
         let id =
             client.start("subscriptions/listen", json!({ "notifications": notifications })).await;
-        client.hear("notifications/subscriptions/acknowledged").await;
-        hear_each_change(client, server).await;
+        client.wait_for("notifications/subscriptions/acknowledged").await;
+        announce_each_change(client, server).await;
         tokio::join!(server.drain(), client.response_to(id));
     }
 }
 
-async fn hear_each_change(client: &mut Recorder, server: &Server) {
+async fn announce_each_change(client: &mut Recorder, server: &Server) {
     for (change, method) in [
         (Notification::resource_updated("show://fixed"), "notifications/resources/updated"),
         (Notification::resource_list_changed(), "notifications/resources/list_changed"),
@@ -110,6 +110,6 @@ async fn hear_each_change(client: &mut Recorder, server: &Server) {
         (Notification::prompt_list_changed(), "notifications/prompts/list_changed"),
     ] {
         server.notify(change).await.unwrap();
-        client.hear(method).await;
+        client.wait_for(method).await;
     }
 }

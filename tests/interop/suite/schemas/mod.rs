@@ -11,11 +11,11 @@ mod showcase;
 use mcpcast::Revision::{self, V2024_11_05, V2025_03_26, V2025_06_18, V2025_11_25, V2026_07_28};
 use schema::Schema;
 
-/// What the schemas define and mcpcast never sends or takes. All of it is optional.
+/// Whether this is one of the optional messages that mcpcast never sends or accepts.
 fn is_not_offered(kind: &str, revision: Revision) -> bool {
     match kind {
         "server ping" | "server notifications/elicitation/complete" => true,
-        // It withdraws a question, and only a session has questions that wait.
+        // The server sends this to withdraw a request of its own, which it makes only in a session.
         "server notifications/cancelled" => !revision.has_sessions(),
         _ => kind.contains("tasks/"),
     }
@@ -23,8 +23,8 @@ fn is_not_offered(kind: &str, revision: Revision) -> bool {
 
 async fn fits_its_schema(revision: Revision) {
     let (schema, recording) = tokio::join!(Schema::of(revision), exchange::record(revision));
-    let faults = schema.faults(&recording);
-    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
+    let violations = schema.violations(&recording);
+    assert!(violations.is_empty(), "{}", violations.join("\n\n"));
 
     let mut missing = schema.methods();
     missing.retain(|kind| !is_not_offered(kind, revision) && !recording.methods.contains(kind));
@@ -56,7 +56,8 @@ async fn an_exchange_of_2026_07_28_fits_its_schema() {
     fits_its_schema(V2026_07_28).await;
 }
 
-/// The control: it proves that the check can fail, and that each revision gets its own fields.
+/// The negative control. It proves that the check can fail, and that each revision gets its own
+/// fields.
 #[tokio::test]
 async fn each_schema_refuses_the_fields_of_the_next_revision() {
     let steps: [(_, _, &[&str]); _] = [
@@ -67,9 +68,9 @@ async fn each_schema_refuses_the_fields_of_the_next_revision() {
     ];
     for (older, newer, fields) in steps {
         let (schema, recording) = tokio::join!(Schema::of(older), exchange::record(newer));
-        let faults = schema.faults(&recording).concat();
+        let violations = schema.violations(&recording).concat();
         for field in fields {
-            assert!(faults.contains(&format!("'{field}'")), "{older} let `{field}` pass");
+            assert!(violations.contains(&format!("'{field}'")), "{older} let `{field}` pass");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A client made of plain JSON, which keeps all that it receives.
+//! A client that speaks plain JSON and records all that it receives.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,10 +9,17 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, Lines, 
 
 #[derive(Default)]
 pub struct Recording {
-    /// Each message from the server, after the method that it answers, if any.
-    pub received: Vec<(String, Value)>,
-    /// Such as `client ping` for a request that succeeded, and `server roots/list`.
+    pub received: Vec<Received>,
+    /// The methods that were used, such as `client ping` for a request of the client's that
+    /// succeeded, or `server roots/list` for a message from the server.
     pub methods: BTreeSet<String>,
+}
+
+/// A message from the server.
+pub struct Received {
+    pub message: Value,
+    /// The method of the request that it answers, or empty if it answers none.
+    pub request: String,
 }
 
 pub struct Recorder {
@@ -26,7 +33,8 @@ pub struct Recorder {
 
 impl Recorder {
     pub async fn connect(server: Server, revision: Revision) -> Self {
-        let ((to_server, input), (output, from_server)) = (duplex(1 << 16), duplex(1 << 16));
+        let (to_server, input) = duplex(1 << 16);
+        let (output, from_server) = duplex(1 << 16);
         tokio::spawn(async move { server.serve_lines(input, output, Caller::anonymous()).await });
         let mut client = Self {
             recording: Recording::default(),
@@ -60,13 +68,14 @@ impl Recorder {
             assert!(response.get("result").is_some(), "{method} {params}: {response}");
             let result = response["result"].take();
             let Some(questions) = result["inputRequests"].as_object() else { return result };
-            let answers = questions.iter().map(|(name, it)| (name.clone(), self.answer(it)));
+            let answers =
+                questions.iter().map(|(name, question)| (name.clone(), self.answer(question)));
             params["inputResponses"] = answers.collect::<Map<_, _>>().into();
             params["requestState"] = result["requestState"].clone();
         }
     }
 
-    /// Makes a request that must fail, and gives the code.
+    /// Makes a request that must fail, and returns the error code.
     pub async fn error(&mut self, method: &str, params: Value) -> i64 {
         let response = self.response(method, params).await;
         response["error"]["code"].as_i64().unwrap_or_else(|| panic!("{method}: {response}"))
@@ -94,7 +103,7 @@ impl Recorder {
         }
     }
 
-    pub async fn hear(&mut self, notification: &str) {
+    pub async fn wait_for(&mut self, notification: &str) {
         while !self.recording.methods.contains(&format!("server {notification}")) {
             self.receive().await;
         }
@@ -121,14 +130,12 @@ impl Recorder {
         let message: Value = serde_json::from_str(&line).unwrap();
         let request = message["id"].as_u64().map(|id| self.requests[&id].clone());
         let request = request.unwrap_or_default();
-        match message["method"].as_str() {
-            Some(method) => _ = self.recording.methods.insert(format!("server {method}")),
-            None if message.get("result").is_some() => {
-                self.recording.methods.insert(format!("client {request}"));
-            }
-            None => {}
+        if let Some(method) = message["method"].as_str() {
+            self.recording.methods.insert(format!("server {method}"));
+        } else if message.get("result").is_some() {
+            self.recording.methods.insert(format!("client {request}"));
         }
-        self.recording.received.push((request, message.clone()));
+        self.recording.received.push(Received { message: message.clone(), request });
         message
     }
 

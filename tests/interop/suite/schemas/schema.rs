@@ -5,13 +5,14 @@ use std::{env, fs};
 
 use jsonschema::Validator;
 use mcpcast::Revision;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::recorder::Recording;
+use super::recorder::{Received, Recording};
 use crate::programs::{SETUP_HINT, command};
 
 pub struct Schema {
-    /// As it is published, since an envelope does not name the fields of its contents.
+    /// Checks the JSON-RPC envelope. It allows unknown fields, since the envelope does not name the
+    /// fields of its contents.
     envelope: Validator,
     document: Value,
     /// Where the definitions are, which depends on the JSON Schema draft.
@@ -31,8 +32,11 @@ impl Schema {
             None => bundled(revision).await,
         };
         let section = if document.get("$defs").is_some() { "$defs" } else { "definitions" };
-        let envelope = jsonschema::validator_for(&entry(&document, section, "JSONRPCMessage"));
-        document[section].as_object_mut().unwrap().values_mut().for_each(close);
+        let envelope =
+            jsonschema::validator_for(&schema_of_definition(&document, section, "JSONRPCMessage"));
+        for definition in document[section].as_object_mut().unwrap().values_mut() {
+            forbid_unknown_fields(definition);
+        }
         Self { envelope: envelope.unwrap(), document, section }
     }
 
@@ -50,21 +54,22 @@ impl Schema {
         methods.collect()
     }
 
-    pub fn faults(&self, recording: &Recording) -> Vec<String> {
-        let faults = recording.received.iter().flat_map(|(request, message)| {
-            let mut faults = self.check_contents(request, message);
-            faults.extend(self.envelope.iter_errors(message).map(|error| error.to_string()));
-            faults.into_iter().map(move |fault| format!("{fault}\n  in {message}"))
-        });
-        faults.collect()
+    pub fn violations(&self, recording: &Recording) -> Vec<String> {
+        let mut violations = Vec::new();
+        for Received { message, request } in &recording.received {
+            let mut errors = self.check_contents(request, message);
+            errors.extend(self.envelope.iter_errors(message).map(|error| error.to_string()));
+            violations.extend(errors.iter().map(|error| format!("{error}\n  in {message}")));
+        }
+        violations
     }
 
     fn check_contents(&self, request: &str, message: &Value) -> Vec<String> {
         let mut contents = message.as_object().unwrap().clone();
         contents.retain(|key, _| key != "jsonrpc" && key != "id");
         if let Some(method) = message["method"].as_str() {
-            let name = self.named("ServerNotification", method);
-            let Some(name) = name.or_else(|| self.named("ServerRequest", method)) else {
+            let name = self.definition_name("ServerNotification", method);
+            let Some(name) = name.or_else(|| self.definition_name("ServerRequest", method)) else {
                 return vec![format!("a server cannot send {method}")];
             };
             let has_envelope = self.definitions()[name]["properties"].get("jsonrpc").is_some();
@@ -90,7 +95,9 @@ impl Schema {
         if result["resultType"] == "input_required" {
             return "InputRequiredResult".to_owned();
         }
-        let name = self.named("ClientRequest", request).map(|it| it.replace("Request", "Result"));
+        let name = self
+            .definition_name("ClientRequest", request)
+            .map(|name| name.replace("Request", "Result"));
         let name = name.filter(|name| self.definitions().contains_key(name));
         name.unwrap_or_else(|| "EmptyResult".to_owned())
     }
@@ -99,7 +106,7 @@ impl Schema {
         if !self.definitions().contains_key(name) {
             return vec![format!("there is no {name}")];
         }
-        let schema = entry(&self.document, self.section, name);
+        let schema = schema_of_definition(&self.document, self.section, name);
         let validator = jsonschema::options().should_validate_formats(true).build(&schema).unwrap();
         let errors = validator.iter_errors(value);
         errors.map(|error| format!("{name}{}: {error}", error.instance_path())).collect()
@@ -118,33 +125,41 @@ impl Schema {
         })
     }
 
-    fn named(&self, union: &str, method: &str) -> Option<&str> {
+    /// Returns the name of the member of `union` that has this `method`.
+    fn definition_name(&self, union: &str, method: &str) -> Option<&str> {
         self.members(union).find(|(other, _)| *other == method).map(|(_, name)| name)
     }
 }
 
-/// The schema of one of `document`'s definitions.
-fn entry(document: &Value, section: &str, name: &str) -> Value {
+/// Returns a schema that checks one of `document`'s definitions.
+fn schema_of_definition(document: &Value, section: &str, name: &str) -> Value {
     let mut schema = document.clone();
     schema["$ref"] = format!("#/{section}/{name}").into();
     schema
 }
 
 /// Forbids other fields wherever `schema` names some.
-fn close(schema: &mut Value) {
+fn forbid_unknown_fields(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
-    if let Some(Value::Object(fields)) = schema.get_mut("properties").filter(|it| **it != json!({}))
+    if let Some(Value::Object(fields)) = schema.get_mut("properties")
+        && !fields.is_empty()
     {
-        // A tool's schemas may use all of JSON Schema.
-        let ours =
-            fields.iter_mut().filter(|it| !matches!(&**it.0, "inputSchema" | "outputSchema"));
-        ours.for_each(|(_, field)| close(field));
+        for (name, field) in fields {
+            // A tool's schemas may use all of JSON Schema.
+            if name != "inputSchema" && name != "outputSchema" {
+                forbid_unknown_fields(field);
+            }
+        }
         schema.insert("additionalProperties".into(), false.into());
     }
     for (keyword, inner) in schema {
         match (keyword.as_str(), inner) {
-            ("anyOf", Value::Array(options)) => options.iter_mut().for_each(close),
-            ("items" | "additionalProperties", inner) => close(inner),
+            ("anyOf", Value::Array(options)) => {
+                for option in options {
+                    forbid_unknown_fields(option);
+                }
+            }
+            ("items" | "additionalProperties", inner) => forbid_unknown_fields(inner),
             _ => {}
         }
     }
@@ -157,7 +172,8 @@ async fn bundled(revision: Revision) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-/// The package lacks 2024-11-05, which is 2025-03-26 without audio and these fields.
+/// The conformance suite lacks the schema of 2024-11-05, which is that of 2025-03-26 without audio
+/// and these fields.
 fn without_additions(mut schema: Value) -> Value {
     let definitions = &mut schema["definitions"];
     definitions["AudioContent"] = false.into();

@@ -43,8 +43,8 @@ enum Choice {
 
 /// Sets the options that resources, tools and prompts share.
 macro_rules! described {
-    ($it:expr) => {
-        $it.title("Title").description("Described.").icon(icon()).meta("example.com/key", 1)
+    ($builder:expr) => {
+        $builder.title("Title").description("Described.").icon(icon()).meta("example.com/key", 1)
     };
 }
 
@@ -110,7 +110,9 @@ async fn asks(cx: Context) -> Result<&'static str> {
 
 fn contents() -> Vec<Contents> {
     let mut all = vec![Contents::text("text"), Contents::blob(vec![0, 255]).uri("show://other")];
-    all.iter_mut().for_each(|contents| contents.meta = meta());
+    for contents in &mut all {
+        contents.meta = meta();
+    }
     all
 }
 

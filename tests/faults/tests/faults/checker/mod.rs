@@ -1,39 +1,40 @@
-//! Publishers, readers and subscribers at work, and the judge of what they see.
+//! Runs publishers, readers and subscribers, and checks what they see against the promises.
 //!
 //! Work comes in rounds, one for each fault. There are many more resources than a round has time to
-//! change twice, and publishing stops with the fault. So a lost notification is rarely covered up by
-//! a later one, and shows as a subscriber that never catches up.
+//! change twice, and publishing stops with the fault. So a lost notification is rarely covered up
+//! by a later one, and shows as a subscriber that never catches up.
 
-mod ledger;
+mod checked_client;
 mod subscriber;
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use checked_client::{CheckedClient, Tolerance};
 use fastrand::Rng;
 use futures_util::future::{join, join_all};
-pub use ledger::{Ledger, Licence, Tally};
-pub use subscriber::Attention;
-use subscriber::{Era, Subscriber};
+pub use subscriber::StreamMode;
+use subscriber::{Subscriber, SubscriberKind};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use crate::rig::{Truth, Wire};
+use crate::support::{RawClient, SourceOfTruth};
 
 const RESOURCES: usize = 200;
-/// These few change often enough for publishes, fills and reads to race. Everyone watches them.
+/// How many resources change often enough for publishes, cache fills and reads to race. Every
+/// subscriber watches these.
 const HOT: usize = 2;
 const SUBSCRIBERS: usize = 18;
 const SUBSCRIPTIONS: usize = 12;
 const PUBLISHERS: u64 = 4;
 
 pub struct Checker {
-    pub ledger: Arc<Ledger>,
-    pub attention: watch::Sender<Attention>,
+    pub client: Arc<CheckedClient>,
+    pub stream_mode: watch::Sender<StreamMode>,
     /// How long subscribers have to catch up.
-    pub patience: Duration,
+    pub catch_up_timeout: Duration,
     subscribers: Vec<Arc<Subscriber>>,
     _tasks: JoinSet<()>,
 }
@@ -43,83 +44,95 @@ fn uri(index: usize) -> String {
     format!("{}://{}", ["cached", "plain"][index % 2], index + 1)
 }
 
-pub fn any_uri(rng: &mut Rng) -> String {
+pub fn random_uri(rng: &mut Rng) -> String {
     uri(if rng.u8(..4) == 0 { rng.usize(..HOT) } else { rng.usize(HOT..RESOURCES) })
 }
 
 impl Checker {
     /// Returns once every subscriber is connected and holds all that it watches.
-    pub async fn start(wire: Wire, truth: Arc<Truth>, rng: &mut Rng) -> Self {
-        let (ledger, mut tasks) = (Arc::new(Ledger::new(wire, truth)), JoinSet::new());
-        let attention = watch::Sender::new(Attention::Reading);
-        let eras = [Era::Sessionless, Era::Session, Era::SessionWithEventIds].into_iter().cycle();
-        let subscribe = |era| {
+    pub async fn start(raw: RawClient, truth: Arc<SourceOfTruth>, rng: &mut Rng) -> Self {
+        use SubscriberKind::{Session, SessionWithEventIds, Sessionless};
+
+        let client = Arc::new(CheckedClient::new(raw, truth));
+        let stream_mode = watch::Sender::new(StreamMode::Reading);
+        let mut subscribers = Vec::new();
+        let mut tasks = JoinSet::new();
+        for kind in
+            [Sessionless, Session, SessionWithEventIds].into_iter().cycle().take(SUBSCRIBERS)
+        {
             let cold = rng.choose_multiple(HOT..RESOURCES, SUBSCRIPTIONS - HOT);
             let uris = (0..HOT).chain(cold).map(uri).collect();
-            let subscriber = Arc::new(Subscriber::new(era, uris, ledger.clone()));
-            tasks.spawn(subscriber.clone().run(attention.subscribe()));
-            subscriber
-        };
-        let subscribers = eras.take(SUBSCRIBERS).map(subscribe).collect();
-        let patience = mcpcast_testkit::DEADLINE;
-        let checker = Self { ledger, attention, patience, subscribers, _tasks: tasks };
-        checker.settle().await;
+            let subscriber = Arc::new(Subscriber::new(kind, uris, client.clone()));
+            tasks.spawn(subscriber.clone().run(stream_mode.subscribe()));
+            subscribers.push(subscriber);
+        }
+        let catch_up_timeout = mcpcast_testkit::DEADLINE;
+        let checker = Self { client, stream_mode, catch_up_timeout, subscribers, _tasks: tasks };
+        checker.wait_for_catch_up().await;
         checker
     }
 
-    /// Publishes and reads for as long as `fault` takes, and then judges the subscribers.
-    pub async fn round(&self, licence: Licence, seed: u64, fault: impl Future<Output = ()>) {
-        self.ledger.permit(licence);
-        let over = watch::Sender::new(false);
+    /// Publishes and reads for as long as `fault` takes, and then checks the subscribers.
+    pub async fn round(&self, tolerance: Tolerance, seed: u64, fault: impl Future<Output = ()>) {
+        self.client.tolerate(tolerance);
+        let fault_is_over = watch::Sender::new(false);
         let mut rng = Rng::with_seed(seed);
-        let publishers = join_all((0..PUBLISHERS).map(|_| self.publish(rng.fork(), &over)));
-        let mut work = pin!(join(publishers, self.browse(rng, &over)));
+        let publishers =
+            join_all((0..PUBLISHERS).map(|_| self.publish(rng.fork(), &fault_is_over)));
+        let mut work = pin!(join(publishers, self.read_at_random(rng, &fault_is_over)));
         tokio::select! {
             () = fault => {}
             _ = &mut work => unreachable!("work goes on until the fault is over"),
         }
-        over.send_replace(true);
+        fault_is_over.send_replace(true);
         mcpcast_testkit::within("publishes to succeed again", work).await;
-        self.settle().await;
-        self.ledger.permit(Licence::None);
+        self.wait_for_catch_up().await;
+        self.client.tolerate(Tolerance::None);
     }
 
-    async fn publish(&self, mut rng: Rng, over: &watch::Sender<bool>) {
-        while !*over.borrow() {
-            let uri = any_uri(&mut rng);
-            self.ledger.change(&uri).await;
-            // At once, and most likely on another node: the hardest read to keep fresh.
-            self.ledger.read(None, &uri).await;
+    async fn publish(&self, mut rng: Rng, fault_is_over: &watch::Sender<bool>) {
+        while !*fault_is_over.borrow() {
+            let uri = random_uri(&mut rng);
+            self.client.change(&uri).await;
+            // An immediate read, most likely on another node, is the hardest to keep fresh.
+            self.client.read(None, &uri).await;
             sleep(Duration::from_millis(rng.u64(..100))).await;
         }
     }
 
     /// Keeps the caches full, so that there is something in them to go stale.
-    async fn browse(&self, mut rng: Rng, over: &watch::Sender<bool>) {
-        while !*over.borrow() {
-            let uris = [(); 4].map(|()| any_uri(&mut rng));
-            join_all(uris.iter().map(|uri| self.ledger.read(None, uri))).await;
+    async fn read_at_random(&self, mut rng: Rng, fault_is_over: &watch::Sender<bool>) {
+        while !*fault_is_over.borrow() {
+            let uris = [(); 4].map(|()| random_uri(&mut rng));
+            join_all(uris.iter().map(|uri| self.client.read(None, uri))).await;
             sleep(Duration::from_millis(30)).await;
         }
     }
 
-    async fn settle(&self) {
-        let began = Instant::now();
+    /// Waits until every subscriber is up to date, and records a violation for any that is late.
+    async fn wait_for_catch_up(&self) {
+        let started = Instant::now();
         loop {
-            let stale: Vec<_> = self.subscribers.iter().flat_map(|it| it.shortfall()).collect();
-            if stale.is_empty() {
-                return self.ledger.tally(|it| it.settling = it.settling.max(began.elapsed()));
+            let problems: Vec<_> =
+                self.subscribers.iter().flat_map(|subscriber| subscriber.staleness()).collect();
+            if problems.is_empty() {
+                let mut stats = self.client.stats();
+                stats.slowest_catch_up = stats.slowest_catch_up.max(started.elapsed());
+                return;
             }
-            if began.elapsed() > self.patience {
-                return stale.into_iter().for_each(|what| self.ledger.violation(what));
+            if started.elapsed() > self.catch_up_timeout {
+                for problem in problems {
+                    self.client.record_violation(problem);
+                }
+                return;
             }
             sleep(Duration::from_millis(20)).await;
         }
     }
 
     #[track_caller]
-    pub fn assert_kept(&self, context: &str) {
-        let violations = self.ledger.violations();
+    pub fn assert_no_violations(&self, context: &str) {
+        let violations = self.client.violations();
         assert!(violations.is_empty(), "{context}: {violations:#?}");
     }
 }

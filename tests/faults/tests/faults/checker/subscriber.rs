@@ -1,26 +1,27 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use backon::Retryable;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use super::Ledger;
-use crate::rig::{Events, Failed, noise};
+use super::checked_client::{CheckedClient, RETRY_POLICY};
+use crate::support::{EventStream, RequestError, padded_uri};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Era {
+pub enum SubscriberKind {
     /// Reads everything whenever its stream opens, since it has nothing to resume.
     Sessionless,
-    /// Reads everything once a session, and after that only what it is told to.
+    /// Reads everything when its session begins, and after that only what it is notified of.
     Session,
-    /// The same, and sends `Last-Event-ID`.
+    /// Does the same, and also sends `Last-Event-ID`.
     SessionWithEventIds,
 }
 
 /// What subscribers do with their streams.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Attention {
+pub enum StreamMode {
     Reading,
     /// They keep them open, but read nothing.
     Stalled,
@@ -30,122 +31,150 @@ pub enum Attention {
 
 /// A client that keeps a copy of some resources.
 pub struct Subscriber {
-    era: Era,
+    kind: SubscriberKind,
     uris: Vec<String>,
-    ledger: Arc<Ledger>,
+    client: Arc<CheckedClient>,
     state: Mutex<State>,
-    told: Notify,
+    /// Wakes [`Self::read_dirty`].
+    marked_dirty: Notify,
 }
 
 #[derive(Default)]
 struct State {
     session: Option<String>,
+    last_event_id: Option<String>,
     connected: bool,
-    to_read: BTreeSet<String>,
-    /// What the last read gave, even if an earlier one gave more.
-    held: HashMap<String, u64>,
+    /// The URIs that must be read again.
+    dirty: BTreeSet<String>,
+    /// The version that the last read of each URI returned, even if an earlier one was newer.
+    copies: HashMap<String, u64>,
 }
 
 impl Subscriber {
-    pub fn new(era: Era, uris: Vec<String>, ledger: Arc<Ledger>) -> Self {
-        Self { era, uris, ledger, state: Mutex::default(), told: Notify::new() }
+    pub fn new(kind: SubscriberKind, uris: Vec<String>, client: Arc<CheckedClient>) -> Self {
+        Self { kind, uris, client, state: Mutex::default(), marked_dirty: Notify::new() }
     }
 
-    pub async fn run(self: Arc<Self>, attention: watch::Receiver<Attention>) {
-        tokio::join!(self.follow(attention), self.reread());
+    pub async fn run(self: Arc<Self>, mode: watch::Receiver<StreamMode>) {
+        tokio::join!(self.follow_streams(mode), self.read_dirty());
     }
 
-    /// Each way in which it is not up to date.
-    pub fn shortfall(&self) -> Vec<String> {
-        let (state, era) = (self.state.lock(), self.era);
-        let stale = self.uris.iter().filter_map(|uri| {
-            let (held, latest) = (state.held.get(uri), self.ledger.truth.version(uri));
-            (held != Some(&latest))
-                .then(|| format!("stale subscriber: {era:?} holds {held:?} of {uri}, not {latest}"))
-        });
-        stale.chain((!state.connected).then(|| format!("no stream: {era:?}"))).collect()
-    }
-
-    async fn follow(&self, mut attention: watch::Receiver<Attention>) {
-        let mut last_id = None;
-        loop {
-            _ = attention.wait_for(|it| *it != Attention::Away).await;
-            let mut events = match self.ledger.judge(self.open(last_id.as_deref()).await).await {
-                Ok(events) => events,
-                Err(Failed::NoSession) => {
-                    (self.state.lock().session, last_id) = (None, None);
-                    continue;
-                }
-                Err(_) => continue,
-            };
-            self.ledger.tally(|it| it.streams += 1);
-            self.state.lock().connected = true;
-            self.hear(&mut events, &mut attention).await;
-            self.state.lock().connected = false;
-            last_id = events.last_id.or(last_id).filter(|_| self.era == Era::SessionWithEventIds);
-        }
-    }
-
-    async fn open(&self, last_id: Option<&str>) -> Result<Events, Failed> {
-        let (wire, watched) = (&self.ledger.wire, [&self.uris[..], &[noise()]].concat());
-        if self.era == Era::Sessionless {
-            return wire.listen(&watched).await.inspect(|_| self.mark(self.uris.clone()));
-        }
-        let known = self.state.lock().session.clone();
-        if let Some(session) = known {
-            return wire.open_stream(&session, last_id).await;
-        }
-        let session = wire.begin_session().await?;
-        self.ledger.tally(|it| it.sessions += 1);
-        for uri in &watched {
-            while let Err(failure) = self.ledger.judge(wire.subscribe(&session, uri).await).await {
-                if failure == Failed::NoSession {
-                    return Err(failure);
-                }
+    /// Describes each way in which the subscriber is not up to date.
+    pub fn staleness(&self) -> Vec<String> {
+        let state = self.state.lock();
+        let kind = self.kind;
+        let mut problems = Vec::new();
+        for uri in &self.uris {
+            let copy = state.copies.get(uri);
+            let latest = self.client.truth.version(uri);
+            if copy != Some(&latest) {
+                problems.push(format!(
+                    "stale subscriber: {kind:?} holds {copy:?} of {uri}, not {latest}"
+                ));
             }
         }
-        self.state.lock().session = Some(session.clone());
-        self.mark(self.uris.clone());
-        wire.open_stream(&session, None).await
+        if !state.connected {
+            problems.push(format!("no stream: {kind:?}"));
+        }
+        problems
     }
 
-    /// Returns when the stream ends, or the subscriber leaves it.
-    async fn hear(&self, events: &mut Events, attention: &mut watch::Receiver<Attention>) {
+    /// Receives notifications for ever, and opens a new stream whenever the last one ends.
+    async fn follow_streams(&self, mut mode: watch::Receiver<StreamMode>) {
         loop {
-            let now = *attention.borrow_and_update();
-            if now == Attention::Away {
+            let connect = || self.connect(mode.clone());
+            let mut stream = connect.retry(RETRY_POLICY).await.expect("the retries have no limit");
+            self.client.stats().streams += 1;
+            self.state.lock().connected = true;
+            self.receive(&mut stream, &mut mode).await;
+
+            let mut state = self.state.lock();
+            state.connected = false;
+            if self.kind == SubscriberKind::SessionWithEventIds && stream.last_id.is_some() {
+                state.last_event_id = stream.last_id;
+            }
+        }
+    }
+
+    /// Tries once to open a stream, as soon as `mode` allows. Forgets a session that was lost.
+    async fn connect(
+        &self,
+        mut mode: watch::Receiver<StreamMode>,
+    ) -> Result<EventStream, RequestError> {
+        // This fails only when the checker has been dropped, which also ends this task.
+        let _ = mode.wait_for(|mode| *mode != StreamMode::Away).await;
+        let result = self.client.check(self.open_stream().await);
+        if let Err(RequestError::NoSession) = result {
+            let mut state = self.state.lock();
+            state.session = None;
+            state.last_event_id = None;
+        }
+        result
+    }
+
+    async fn open_stream(&self) -> Result<EventStream, RequestError> {
+        let raw = &self.client.raw;
+        let subscriptions = [&self.uris[..], &[padded_uri()]].concat();
+        if self.kind == SubscriberKind::Sessionless {
+            let stream = raw.listen(&subscriptions).await?;
+            self.mark_dirty(self.uris.clone());
+            return Ok(stream);
+        }
+        let existing_session = self.state.lock().session.clone();
+        if let Some(session) = existing_session {
+            let last_event_id = self.state.lock().last_event_id.clone();
+            return raw.open_stream(&session, last_event_id.as_deref()).await;
+        }
+        let session = raw.begin_session().await?;
+        self.client.stats().sessions += 1;
+        for uri in &subscriptions {
+            let subscribe = || async { self.client.check(raw.subscribe(&session, uri).await) };
+            subscribe.retry(RETRY_POLICY).when(|error| *error != RequestError::NoSession).await?;
+        }
+        self.state.lock().session = Some(session.clone());
+        self.mark_dirty(self.uris.clone());
+        raw.open_stream(&session, None).await
+    }
+
+    /// Marks each announced URI as dirty, until the stream ends or `mode` says to leave it.
+    async fn receive(&self, stream: &mut EventStream, mode: &mut watch::Receiver<StreamMode>) {
+        loop {
+            let current_mode = *mode.borrow_and_update();
+            if current_mode == StreamMode::Away {
                 return;
             }
             tokio::select! {
-                _ = attention.changed() => {}
-                changed = events.changed(), if now == Attention::Reading => match changed {
+                _ = mode.changed() => {}
+                changed = stream.changed(), if current_mode == StreamMode::Reading => match changed {
                     None => return,
                     Some(uri) if self.uris.contains(&uri) => {
-                        self.ledger.tally(|it| it.notifications += 1);
-                        self.mark([uri]);
+                        self.client.stats().notifications += 1;
+                        self.mark_dirty([uri]);
                     }
-                    Some(uri) if uri == noise() => {}
-                    Some(uri) => self.ledger.violation(format!("never subscribed to {uri}")),
+                    Some(uri) if uri == padded_uri() => {}
+                    Some(uri) => self.client.record_violation(format!("never subscribed to {uri}")),
                 },
             }
         }
     }
 
-    fn mark(&self, uris: impl IntoIterator<Item = String>) {
-        self.state.lock().to_read.extend(uris);
-        self.told.notify_one();
+    fn mark_dirty(&self, uris: impl IntoIterator<Item = String>) {
+        self.state.lock().dirty.extend(uris);
+        self.marked_dirty.notify_one();
     }
 
-    async fn reread(&self) {
+    /// Reads each URI that is marked as dirty, for ever. One whose read fails is marked again.
+    async fn read_dirty(&self) {
         loop {
-            self.told.notified().await;
-            let (uris, session) = {
-                let mut state = self.state.lock();
-                (std::mem::take(&mut state.to_read), state.session.clone())
-            };
-            let read = async |uri: String| match self.ledger.read(session.as_deref(), &uri).await {
-                Some(version) => _ = self.state.lock().held.insert(uri, version),
-                None => self.mark([uri]),
+            self.marked_dirty.notified().await;
+            let uris = std::mem::take(&mut self.state.lock().dirty);
+            let session = self.state.lock().session.clone();
+            let read = async |uri: String| {
+                if let Some(version) = self.client.read(session.as_deref(), &uri).await {
+                    self.state.lock().copies.insert(uri, version);
+                } else {
+                    self.mark_dirty([uri]);
+                }
             };
             join_all(uris.into_iter().map(read)).await;
         }

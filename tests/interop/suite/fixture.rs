@@ -23,19 +23,21 @@ resource = [
 const NOTE: &str = "file:///caf%C3%A9%20menu.md";
 
 /// A config file, and a folder with one note in it.
-pub struct Site(TempDir);
+pub struct Fixture {
+    dir: TempDir,
+}
 
-impl Site {
+impl Fixture {
     pub fn new(more_config: &str) -> Self {
-        let site = Self(TempDir::new().unwrap());
-        fs::create_dir(site.0.path().join("docs")).unwrap();
-        fs::write(site.config(), [CONFIG, more_config].concat()).unwrap();
-        site.save_note("crème brûlée");
-        site
+        let fixture = Self { dir: TempDir::new().unwrap() };
+        fs::create_dir(fixture.dir.path().join("docs")).unwrap();
+        fs::write(fixture.config(), [CONFIG, more_config].concat()).unwrap();
+        fixture.save_note("crème brûlée");
+        fixture
     }
 
     pub fn config(&self) -> String {
-        self.0.path().join("mcpcast.toml").to_str().unwrap().to_owned()
+        self.dir.path().join("mcpcast.toml").to_str().unwrap().to_owned()
     }
 
     pub async fn serve_on(&self, cluster: &mut Cluster) {
@@ -44,11 +46,11 @@ impl Site {
         cluster.start_nodes(&mut serve).await;
     }
 
-    /// In one step, so that no client reads half of it.
+    /// Replaces the note by a rename, so that no client reads half of it.
     fn save_note(&self, text: &str) {
-        let draft = self.0.path().join("draft");
+        let draft = self.dir.path().join("draft");
         fs::write(&draft, text).unwrap();
-        fs::rename(draft, self.0.path().join("docs/café menu.md")).unwrap();
+        fs::rename(draft, self.dir.path().join("docs/café menu.md")).unwrap();
     }
 }
 
@@ -60,7 +62,9 @@ impl Site {
 /// | `read URI TEXT` | for each resource that it lists |
 /// | `subscribed` | it has subscribed to them all |
 /// | `changed URI TEXT` | it has been notified, and has read the resource again |
-pub struct Report(pub UnboundedReceiver<String>);
+pub struct Report {
+    pub lines: UnboundedReceiver<String>,
+}
 
 impl Report {
     pub async fn lists_reads_and_subscribes(&mut self, revision: Revision) {
@@ -75,9 +79,9 @@ impl Report {
         assert_eq!(self.next().await, "subscribed");
     }
 
-    pub async fn hears_an_edit(&mut self, site: &Site) {
-        site.save_note("tarte Tatin");
-        self.until(&format!("changed {NOTE} tarte Tatin")).await;
+    pub async fn hears_an_edit(&mut self, fixture: &Fixture) {
+        fixture.save_note("tarte Tatin");
+        self.skip_to(&format!("changed {NOTE} tarte Tatin")).await;
     }
 
     /// The client's stream is on one node, so two of these must cross to it.
@@ -87,16 +91,17 @@ impl Report {
             let publish = reqwest::Client::new().post(node.url("/publish"));
             let answer = publish.bearer_auth("for-tests").json(&json!({ "uris": [uri] })).send();
             answer.await.unwrap().error_for_status().unwrap();
-            self.until(&format!("changed {uri} fixed")).await;
+            self.skip_to(&format!("changed {uri} fixed")).await;
         }
     }
 
-    /// A stream that opens after the subscriptions may bring needless notifications first.
-    async fn until(&mut self, wanted: &str) {
+    /// Skips lines until `wanted`, since a stream that opens after the subscriptions may begin with
+    /// extra notifications.
+    async fn skip_to(&mut self, wanted: &str) {
         within(wanted, async { while self.next().await != wanted {} }).await;
     }
 
     async fn next(&mut self) -> String {
-        within("the client's next line", self.0.recv()).await.expect("the client ended early")
+        within("the client's next line", self.lines.recv()).await.expect("the client ended early")
     }
 }

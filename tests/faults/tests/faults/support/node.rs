@@ -5,37 +5,38 @@ use mcpcast_testkit::{eventually, free_port};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Truth, Wire};
+use super::{RawClient, SourceOfTruth};
 
 /// A `fault-node` process, which keeps its address through restarts.
 pub struct Node {
     pub addr: SocketAddr,
-    pub wire: Wire,
+    pub client: RawClient,
     settings: Value,
     child: Mutex<Option<Child>>,
 }
 
 impl Node {
-    /// Starts one and waits until it is ready.
-    pub async fn start(redis: &str, truth: &Truth, settings: &Value) -> Self {
+    /// Starts a node and waits until it is ready.
+    pub async fn start(redis: &str, truth: &SourceOfTruth, settings: &Value) -> Self {
         let node = Self::spawn(redis, truth, settings);
         node.ready().await;
         node
     }
 
-    pub fn spawn(redis: &str, truth: &Truth, settings: &Value) -> Self {
+    /// Starts a node without waiting for it.
+    pub fn spawn(redis: &str, truth: &SourceOfTruth, settings: &Value) -> Self {
         let addr = SocketAddr::from(([127, 0, 0, 1], free_port()));
         let mut settings = settings.clone();
         settings["listen"] = json!(addr);
         settings["redis"] = json!(redis);
         settings["versions"] = json!(truth.folder());
-        let node = Self { addr, wire: Wire::to([addr]), settings, child: None.into() };
+        let node = Self { addr, client: RawClient::to([addr]), settings, child: None.into() };
         node.launch();
         node
     }
 
     pub async fn is_ready(&self) -> bool {
-        self.wire.get("/readyz").await.is_ok()
+        self.client.get("/readyz").await.is_ok()
     }
 
     /// Waits until it is ready and in touch with the hub.
@@ -43,17 +44,18 @@ impl Node {
         eventually("the node is ready", || async { self.hub().await == "connected" }).await;
     }
 
-    /// What `/readyz` says of the hub; null unless the node is ready.
+    /// Returns what `/readyz` says of the hub, or null unless the node is ready.
     pub async fn hub(&self) -> Value {
-        let Ok(response) = self.wire.get("/readyz").await else { return Value::Null };
+        let Ok(response) = self.client.get("/readyz").await else { return Value::Null };
         response.json::<Value>().await.unwrap_or_default()["hub"].take()
     }
 
     /// Sends `SIGKILL`.
     pub fn kill(&self) {
         if let Some(mut child) = self.child.lock().take() {
-            _ = child.kill();
-            _ = child.wait();
+            // It may have exited already.
+            let _ = child.kill();
+            let _ = child.wait();
         }
     }
 
@@ -72,7 +74,8 @@ impl Node {
         self.ready().await;
     }
 
-    /// Its resident memory, less the program's code: the kernel evicts that, which could hide a leak.
+    /// Returns its resident memory without the program's code. The kernel may evict code, which
+    /// could hide a leak.
     pub fn memory_kib(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
         status

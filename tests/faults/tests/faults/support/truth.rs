@@ -6,12 +6,12 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 /// The version of each resource, in files that no fault touches. Every version starts at 0.
-pub struct Truth {
+pub struct SourceOfTruth {
     folder: TempDir,
     versions: Mutex<HashMap<String, u64>>,
 }
 
-impl Truth {
+impl SourceOfTruth {
     pub fn new() -> Self {
         Self { folder: tempfile::tempdir().unwrap(), versions: Mutex::default() }
     }
@@ -24,12 +24,14 @@ impl Truth {
         self.versions.lock().get(uri).copied().unwrap_or_default()
     }
 
-    /// Changes the resource, tells nobody, and gives its new version.
+    /// Changes the resource without publishing that, and returns its new version.
     pub fn bump(&self, uri: &str) -> u64 {
         let mut versions = self.versions.lock();
         let version = versions.entry(uri.into()).or_default();
         *version += 1;
-        let (draft, id) = (self.folder().join("draft"), uri.split_once("://").unwrap().1);
+        let (_scheme, id) = uri.split_once("://").unwrap();
+        // The rename keeps a node from reading a half-written file.
+        let draft = self.folder().join("draft");
         fs::write(&draft, version.to_string()).unwrap();
         fs::rename(draft, self.folder().join(id)).unwrap();
         *version
