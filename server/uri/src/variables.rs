@@ -23,7 +23,9 @@ impl Value {
 
 /// Values by variable name. A variable that is absent from a URI is absent here too.
 #[derive(Clone, Debug, Default)]
-pub struct Variables(Vec<Entry>);
+pub struct Variables {
+    entries: Vec<Entry>,
+}
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -52,22 +54,22 @@ impl Variables {
 
     /// Every name with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.0.iter().map(|entry| (&*entry.name, &entry.value))
+        self.entries.iter().map(|entry| (&*entry.name, &entry.value))
     }
 
     pub(crate) fn push(&mut self, name: Arc<str>, value: Value, separator: &'static str) {
-        self.0.push(Entry { name, value, separator });
+        self.entries.push(Entry { name, value, separator });
     }
 
     fn entry(&self, name: &str) -> Option<&Entry> {
-        self.0.iter().find(|entry| *entry.name == *name)
+        self.entries.iter().find(|entry| *entry.name == *name)
     }
 }
 
 /// The order of the variables does not affect equality.
 impl PartialEq for Variables {
     fn eq(&self, other: &Self) -> bool {
-        self.0.len() == other.0.len()
+        self.entries.len() == other.entries.len()
             && self.iter().all(|(name, value)| other.get(name) == Some(value))
     }
 }
@@ -80,7 +82,7 @@ impl<N: Into<Arc<str>>> FromIterator<(N, Value)> for Variables {
         let mut variables = Variables::default();
         for (name, value) in pairs {
             let name = name.into();
-            variables.0.retain(|entry| entry.name != name);
+            variables.entries.retain(|entry| entry.name != name);
             variables.push(name, value, "/");
         }
         variables

@@ -54,7 +54,8 @@ fn expand_with_iri_string(template: &Template, variables: &Variables) -> String 
     template.expand::<UriSpec, _>(&context).unwrap().to_string()
 }
 
-/// Generates a template in shorthand: `*` is a simple variable, `+` a reserved one, and the rest literal.
+/// Generates a template in shorthand: `*` is a simple variable, `+` a reserved one, and the rest
+/// literal.
 fn shorthand() -> impl Strategy<Value = String> {
     "[a/-]{0,2}([*+][a/-]{1,2}){0,3}[*+]?"
 }
