@@ -1,4 +1,17 @@
 //! Serve folders and HTTP APIs as live MCP resources.
+//!
+//! Each of these modules imports only those above it.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `output` | Writes to standard output and standard error |
+//! | `exit` | Turns a failure into a message and an exit code |
+//! | `http` | Sets up outgoing HTTP clients |
+//! | `config` | Reads and checks the settings |
+//! | `args` | Defines the command line |
+//! | `telemetry` | Sets up logs, traces and metrics |
+//! | `sources` | Builds resources from the settings, and watches them for changes |
+//! | `commands` | Runs each command |
 
 mod args;
 mod commands;
@@ -27,7 +40,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    // With one CPU, a work-stealing scheduler is all cost and no gain.
+    // Only `serve` has work for several threads, and with one CPU they would only slow it down.
     let is_parallel = matches!(cli.command, Command::Serve(_))
         && available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
     let builder = if is_parallel {
@@ -36,8 +49,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         runtime::Builder::new_current_thread
     };
     let runtime = builder().enable_all().build()?;
-    let outcome = runtime.block_on(commands::run(cli));
-    // A read of standard input, or of a dead network volume, cannot be cancelled.
+    let result = runtime.block_on(commands::run(cli));
+    // A read of standard input or of a dead network volume cannot be cancelled, so do not wait for
+    // it.
     runtime.shutdown_background();
-    outcome
+    result
 }

@@ -1,10 +1,10 @@
-//! One module a command.
+//! The commands of the binary.
 
 mod node;
 mod publish;
 mod remote;
 mod serve;
-mod signals;
+mod shutdown;
 
 use anyhow::Result;
 use clap::CommandFactory;

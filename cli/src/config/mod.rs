@@ -1,12 +1,20 @@
-//! The settings of `mcpcast serve`: a TOML file, under the environment, under the flags.
+//! The settings of `mcpcast serve`, read and checked.
+//!
+//! Flags override the environment, which overrides the TOML file. Nothing here opens a source:
+//! the `sources` module builds those from a [`Config`].
 
 mod auth;
 mod expand;
+mod folder;
 mod limits;
+mod logging;
 mod reader;
-mod sources;
+mod resource;
+mod source_options;
 #[cfg(test)]
 mod tests;
+mod upstream;
+mod url_template;
 mod value;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -18,13 +26,16 @@ use reqwest::Url;
 use tracing::level_filters::LevelFilter;
 
 pub use auth::Auth;
+pub use folder::FolderConfig;
+pub use logging::LogFormat;
 use reader::Table;
 pub use reader::{ConfigError, Input};
-pub use sources::{Body, Details, FolderConfig, ResourceConfig, UpstreamConfig};
+pub use resource::{Body, ResourceConfig};
+pub use source_options::SourceOptions;
+pub use upstream::UpstreamConfig;
+pub use url_template::UrlTemplate;
 use value::Positive;
 pub use value::{Secret, Setting};
-
-use crate::telemetry::logs::LogFormat;
 
 /// The file that is read when neither a file nor a folder is named.
 pub const DEFAULT_FILE: &str = "mcpcast.toml";
@@ -59,7 +70,7 @@ pub struct Config {
 impl Config {
     /// Reads and checks the settings, stopping at the first mistake.
     pub fn read(input: Input<'_>) -> Result<Self, ConfigError> {
-        // So that a multi-line string is the same on whichever system the file was checked out.
+        // This makes a multi-line string the same on whichever system the file was checked out.
         let text = input.text.replace("\r\n", "\n");
         let mut top = Table::parse(Input { text: &text, ..input })?;
         let config = Self {
@@ -89,7 +100,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Whether other machines could read without a token, although nobody said that they may.
+    /// Whether other machines could read without a token, although `anonymous` is not set.
     pub fn is_exposed_by_accident(&self) -> bool {
         let is_local = self.stdio || self.listen.ip().to_canonical().is_loopback();
         !is_local && !self.auth.anonymous && !self.auth.checks_tokens()

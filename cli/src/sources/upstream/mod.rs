@@ -1,7 +1,5 @@
 //! `[[upstream]]`: a resource that is read with an HTTP GET.
 
-mod target;
-
 use std::sync::Arc;
 
 use anyhow::Context as _;
@@ -9,109 +7,125 @@ use mcpcast::{Caller, Contents, Context, Error, Resource};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Response, StatusCode, redirect};
-pub use target::Target;
 
-use super::{describe, text_or_blob};
+use super::apply_options;
+use super::contents::text_or_blob;
 use crate::config::UpstreamConfig;
 use crate::telemetry;
 
-/// Spaces too, since a server trims them and would take `"ada "` for `"ada"`.
-const UNSAFE_IN_A_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
+/// The characters that are escaped in a caller's name. Spaces are among them because a server trims
+/// a header's value, and would take `"ada "` for `"ada"`.
+const ESCAPED_IN_A_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
-/// The resources, which share one pool of connections.
-pub fn open(configs: Vec<UpstreamConfig>, limit: usize) -> anyhow::Result<Vec<Resource>> {
+/// Builds the resources, which share one pool of connections.
+pub fn open(configs: &[UpstreamConfig], max_bytes: usize) -> anyhow::Result<Vec<Resource>> {
     if configs.is_empty() {
         return Ok(Vec::new());
     }
-    let client = crate::http::client(configs.iter().any(|config| config.target.is_https()))
+    let client = crate::http::client(configs.iter().any(|config| config.url.is_https()))
         .context("cannot set up the client for [[upstream]]")?
         .redirect(redirect::Policy::none())
         // A proxy in the environment would be handed internal addresses and their keys.
         .no_proxy()
         .build()
         .context("cannot set up the client for [[upstream]]")?;
-    let resource = |mut config: UpstreamConfig| {
-        let details = std::mem::take(&mut config.details);
-        config.headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-        let (uri, is_shared) = (config.uri.to_string(), !config.depends_on_caller());
-        let upstream = Arc::new(Upstream {
-            client: client.clone(),
-            limit: config.max_bytes.map_or(limit, |own| own.min(limit)),
-            mime_type: details.mime_type.clone(),
-            config,
-        });
-        let read = move |cx: Context| upstream.clone().read(cx);
-        describe(Resource::new(uri, read).server_cache(is_shared), details)
+    let resource = |config: &UpstreamConfig| {
+        Upstream::new(client.clone(), config.clone(), max_bytes).into_resource()
     };
-    Ok(configs.into_iter().map(resource).collect())
+    Ok(configs.iter().map(resource).collect())
 }
 
 struct Upstream {
     client: Client,
     config: UpstreamConfig,
-    limit: usize,
-    mime_type: Option<String>,
+    /// The lower of the upstream's own limit and the node's.
+    max_bytes: usize,
 }
 
 impl Upstream {
+    fn new(client: Client, mut config: UpstreamConfig, node_max_bytes: usize) -> Self {
+        config.headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
+        let max_bytes = config.max_bytes.map_or(node_max_bytes, |own| own.min(node_max_bytes));
+        Self { client, config, max_bytes }
+    }
+
+    fn into_resource(self) -> Resource {
+        let uri = self.config.uri.to_string();
+        let options = self.config.options.clone();
+        let is_same_for_all_callers = !self.config.depends_on_caller();
+        let upstream = Arc::new(self);
+        let read = move |cx: Context| upstream.clone().read(cx);
+        apply_options(Resource::new(uri, read).server_cache(is_same_for_all_callers), options)
+    }
+
     async fn read(self: Arc<Self>, cx: Context) -> mcpcast::Result<Contents> {
-        let url = self.config.target.url(cx.variables());
+        let url = self.config.url.fill(cx.variables());
         let url = url.map_err(|error| Error::invalid_params(error.to_string()))?;
         let mut headers = self.config.headers.clone();
         if self.config.depends_on_caller() {
-            self.identify(cx.caller(), &mut headers)?;
+            self.add_caller_headers(cx.caller(), &mut headers)?;
         }
         telemetry::propagate(&mut headers);
         let request = self.client.get(url).headers(headers).timeout(self.config.timeout);
-        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        let response = request.send().await.map_err(|error| self.request_failed(error))?;
         match response.status() {
             StatusCode::NOT_FOUND | StatusCode::GONE => Err(Error::not_found()),
-            status if status.is_success() => self.contents(response).await,
-            status => Err(self.failed(format!("The upstream answered {status}"), None)),
+            status if status.is_success() => self.read_body(response).await,
+            status => Err(self.log_failure(format!("The upstream answered {status}"), None)),
         }
     }
 
-    fn identify(&self, caller: &Caller, headers: &mut HeaderMap) -> mcpcast::Result<()> {
+    fn add_caller_headers(&self, caller: &Caller, headers: &mut HeaderMap) -> mcpcast::Result<()> {
         let UpstreamConfig { subject_header, tenant_header, .. } = &self.config;
-        for pair in [(subject_header, caller.subject()), (tenant_header, caller.tenant())] {
-            if let (Some(name), Some(value)) = pair {
-                let value = utf8_percent_encode(value, UNSAFE_IN_A_HEADER).to_string();
+        for (header, value) in
+            [(subject_header, caller.subject()), (tenant_header, caller.tenant())]
+        {
+            if let Some(name) = header
+                && let Some(value) = value
+            {
+                let value = utf8_percent_encode(value, ESCAPED_IN_A_HEADER).to_string();
                 headers.insert(name, value.try_into()?);
             }
         }
         Ok(())
     }
 
-    async fn contents(&self, mut response: Response) -> mcpcast::Result<Contents> {
+    async fn read_body(&self, mut response: Response) -> mcpcast::Result<Contents> {
         let too_large = || {
             let limits = "the limit (max_bytes or contents_bytes)";
-            self.failed(
-                format!("The upstream's answer is larger than {limits} of {}", self.limit),
+            self.log_failure(
+                format!("The upstream's answer is larger than {limits} of {}", self.max_bytes),
                 None,
             )
         };
         let expected = response.content_length().unwrap_or(0);
-        if expected > self.limit as u64 {
+        if expected > self.max_bytes as u64 {
             return Err(too_large());
         }
         let mut body = Vec::with_capacity(expected as usize);
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
-            if body.len() + chunk.len() > self.limit {
+        while let Some(chunk) =
+            response.chunk().await.map_err(|error| self.request_failed(error))?
+        {
+            if body.len() + chunk.len() > self.max_bytes {
                 return Err(too_large());
             }
             body.extend_from_slice(&chunk);
         }
-        let sent = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let mime_type = self.mime_type.as_deref().or(sent);
+        let content_type =
+            response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let mime_type = self.config.options.mime_type.as_deref().or(content_type);
         let contents = if mime_type.is_some_and(is_binary) {
             Contents::blob(body)
         } else {
             text_or_blob(body)
         };
-        Ok(mime_type.into_iter().fold(contents, Contents::mime_type))
+        Ok(match mime_type {
+            Some(mime_type) => contents.mime_type(mime_type),
+            None => contents,
+        })
     }
 
-    fn unreachable(&self, error: reqwest::Error) -> Error {
+    fn request_failed(&self, error: reqwest::Error) -> Error {
         let what = if error.is_timeout() {
             "did not answer in time (timeout_ms)"
         } else if error.is_body() || error.is_decode() {
@@ -120,11 +134,12 @@ impl Upstream {
             "is unreachable"
         };
         // The URL may hold a key.
-        self.failed(format!("The upstream {what}"), Some(error.without_url().into()))
+        self.log_failure(format!("The upstream {what}"), Some(error.without_url().into()))
     }
 
-    /// The client gets `message` alone, which names no address.
-    fn failed(&self, message: String, cause: Option<anyhow::Error>) -> Error {
+    /// Logs a failure and returns the error for the client, which gets `message` but not `cause`,
+    /// since that may name an internal address.
+    fn log_failure(&self, message: String, cause: Option<anyhow::Error>) -> Error {
         let cause = cause.map(|cause| format!("{cause:#}"));
         tracing::warn!(upstream = %self.config.uri, cause, "{message}");
         Error::message(message)

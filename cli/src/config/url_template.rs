@@ -1,30 +1,33 @@
-//! From a resource's variables to the URL to fetch, with each value held to its place.
+//! Builds an upstream's URL from a resource's variables.
+//!
+//! The values come from clients, so none may change the host, the path around it or the query.
 
 use mcpcast::uri::{Template, Value, Variables};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
-use crate::config::Setting;
+use super::Setting;
 
 /// A URL template with a fixed host. It has no `Debug`, since its query may hold a key.
-pub struct Target {
-    /// With each `/{+x}` as `{/x*}`, which keeps slashes but, unlike it, escapes `?` and `#`.
+#[derive(Clone)]
+pub struct UrlTemplate {
+    /// The template, with each `/{+x}` rewritten as `{/x*}`. Both keep the slashes in a value, but
+    /// only the second escapes `?` and `#`.
     template: Template,
     /// The variables that were written as `{+x}`.
-    paths: Vec<String>,
+    path_variables: Vec<String>,
 }
 
 /// A value would lead the request away from the path that was configured.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a variable in the path may not be empty, or be or hold a `.` or `..` segment")]
-pub struct Strayed;
+pub struct UnsafePath;
 
-impl Setting for Target {
+impl Setting for UrlTemplate {
     fn parse(text: &str) -> Result<Self, String> {
-        let authority = text.find("://").map_or(0, |at| at + 3);
-        let end =
-            text[authority..].find(['/', '?', '#', '{']).map_or(text.len(), |at| authority + at);
-        let (origin, rest) = text.split_at(end);
+        let host_start = text.find("://").map_or(0, |at| at + "://".len());
+        let host_len = text[host_start..].find(['/', '?', '#', '{']);
+        let (origin, rest) = text.split_at(host_len.map_or(text.len(), |len| host_start + len));
         if rest.starts_with('{') && !rest.starts_with("{/") && !rest.starts_with("{?") {
             return Err("the scheme, host and port cannot hold a variable".into());
         }
@@ -32,29 +35,32 @@ impl Setting for Target {
         if rest.contains('#') {
             return Err("cannot have a fragment".into());
         }
-        let (mut rewritten, mut paths) = (text.to_owned(), Vec::new());
-        for after in path(rest).split("/{+").skip(1) {
-            if let Some((name, _)) = after.split_once('}').filter(|(name, _)| !name.contains(',')) {
+        let mut rewritten = text.to_owned();
+        let mut path_variables = Vec::new();
+        for after in without_query(rest).split("/{+").skip(1) {
+            if let Some((name, _)) = after.split_once('}')
+                && !name.contains(',')
+            {
                 rewritten =
                     rewritten.replacen(&format!("/{{+{name}}}"), &format!("{{/{name}*}}"), 1);
-                paths.push(name.to_owned());
+                path_variables.push(name.to_owned());
             }
         }
         if rewritten.contains("{+") {
             return Err("`{+name}` goes after a `/` in the path; elsewhere write `{name}`".into());
         }
-        let template = Template::parse(&rewritten);
-        let template =
-            template.map_err(|e| e.to_string().replace(&format!(" `{rewritten}`"), ""))?;
-        let target = Self { template, paths };
-        match target.url(&target.filled(&Variables::default())) {
-            Ok(_) => Ok(target),
-            Err(Strayed) => Err("cannot have a `.` or `..` segment".into()),
+        // The parser's message quotes the template, which may hold a key.
+        let template = Template::parse(&rewritten)
+            .map_err(|error| error.to_string().replace(&format!(" `{rewritten}`"), ""))?;
+        let parsed = Self { template, path_variables };
+        match parsed.fill(&parsed.with_placeholders(&Variables::default())) {
+            Ok(_) => Ok(parsed),
+            Err(UnsafePath) => Err("cannot have a `.` or `..` segment".into()),
         }
     }
 }
 
-impl Target {
+impl UrlTemplate {
     /// The names of its variables.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.template.variables()
@@ -65,44 +71,48 @@ impl Target {
         self.template.as_str().get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
     }
 
-    /// The URL for these values.
-    pub fn url(&self, variables: &Variables) -> Result<Url, Strayed> {
+    /// Returns the URL for these values.
+    pub fn fill(&self, variables: &Variables) -> Result<Url, UnsafePath> {
         let url = self.expand(variables);
-        // Decoded first, since many servers decode `..%2F` before they resolve it.
-        let decoded = percent_decode_str(path(&url)).decode_utf8_lossy();
-        let climbs = decoded
+        // The path is decoded first, since many servers decode `..%2F` and then resolve it.
+        let decoded = percent_decode_str(without_query(&url)).decode_utf8_lossy();
+        let has_dot_segment = decoded
             .split(['/', '\\'])
             .any(|segment| matches!(segment.split(';').next(), Some("." | "..")));
         // `/orders/{id}` without an id would fetch the whole collection.
-        let blanks = |url: &str| path(url).split('/').filter(|segment| segment.is_empty()).count();
-        if climbs || blanks(&url) > blanks(&self.expand(&self.filled(variables))) {
-            return Err(Strayed);
+        let empty_segments =
+            |url: &str| without_query(url).split('/').filter(|segment| segment.is_empty()).count();
+        let complete_url = self.expand(&self.with_placeholders(variables));
+        if has_dot_segment || empty_segments(&url) > empty_segments(&complete_url) {
+            return Err(UnsafePath);
         }
-        Url::parse(&url).map_err(|_| Strayed)
+        Url::parse(&url).map_err(|_| UnsafePath)
     }
 
     fn expand(&self, variables: &Variables) -> String {
         let given = variables.iter().map(|(name, value)| (name, value.clone()));
-        let segments = self.paths.iter().map(|name| {
+        let segments = self.path_variables.iter().map(|name| {
             let path = variables.joined(name).unwrap_or_default();
             (name.as_str(), Value::Many(path.split('/').map(String::from).collect()))
         });
         self.template.expand(&given.chain(segments).collect())
     }
 
-    /// `variables`, with a stand-in for each that is absent or empty.
-    fn filled(&self, variables: &Variables) -> Variables {
+    /// Returns `variables` with a placeholder for each value that is absent or empty.
+    fn with_placeholders(&self, variables: &Variables) -> Variables {
         let value = |name| {
-            let given = variables.joined(name).is_some_and(|text| !text.is_empty());
-            variables.get(name).filter(|_| given).cloned().unwrap_or_else(|| Value::One("x".into()))
+            let has_text = variables.joined(name).is_some_and(|text| !text.is_empty());
+            match variables.get(name) {
+                Some(value) if has_text => value.clone(),
+                _ => Value::One("x".into()),
+            }
         };
         self.variables().map(|name| (name, value(name))).collect()
     }
 }
 
-/// All before the query.
-fn path(url: &str) -> &str {
-    url.split_once('?').map_or(url, |(path, _)| path)
+fn without_query(url: &str) -> &str {
+    url.split_once('?').map_or(url, |(before, _)| before)
 }
 
 #[cfg(test)]
@@ -112,8 +122,10 @@ mod tests {
 
     use super::*;
 
-    fn url(template: &str, x: &str) -> Result<Url, Strayed> {
-        Target::parse(template).unwrap().url(&[("x", Value::One(x.into()))].into_iter().collect())
+    fn url(template: &str, x: &str) -> Result<Url, UnsafePath> {
+        UrlTemplate::parse(template)
+            .unwrap()
+            .fill(&[("x", Value::One(x.into()))].into_iter().collect())
     }
 
     #[test]
@@ -134,12 +146,12 @@ mod tests {
     #[test]
     fn a_value_cannot_climb_or_vanish() {
         for x in [".", "..", "../admin", "a/../../b", "..\\b", "..;/b", ""] {
-            assert_eq!(url("http://h/o/{x}", x), Err(Strayed), "{x}");
-            assert_eq!(url("http://h/o/{+x}/items", x), Err(Strayed), "{x}");
+            assert_eq!(url("http://h/o/{x}", x), Err(UnsafePath), "{x}");
+            assert_eq!(url("http://h/o/{+x}/items", x), Err(UnsafePath), "{x}");
         }
-        assert_eq!(url("http://h/o/.{x}", "."), Err(Strayed));
-        assert_eq!(url("http://h/o/{absent}", "1"), Err(Strayed));
-        assert_eq!(url("http://h/o/{+absent}", "1"), Err(Strayed));
+        assert_eq!(url("http://h/o/.{x}", "."), Err(UnsafePath));
+        assert_eq!(url("http://h/o/{absent}", "1"), Err(UnsafePath));
+        assert_eq!(url("http://h/o/{+absent}", "1"), Err(UnsafePath));
     }
 
     #[test]
@@ -154,7 +166,7 @@ mod tests {
             "http://h/{x?key=s3cret",
             "file:///s3cret/{x}",
         ] {
-            let problem = Target::parse(template).err().expect(template);
+            let problem = UrlTemplate::parse(template).err().expect(template);
             assert!(!problem.contains("s3cret"), "{problem}");
         }
     }
