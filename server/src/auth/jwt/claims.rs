@@ -1,6 +1,6 @@
 //! What a token must claim, and the caller that its claims describe.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jsonwebtoken::errors::{Error, ErrorKind};
 use jsonwebtoken::{Algorithm, Validation};
@@ -10,15 +10,15 @@ use super::{JwtError, invalid};
 use crate::auth::{AuthError, Caller};
 
 #[derive(Debug)]
-pub(super) struct Rules {
+pub(super) struct ClaimRules {
     pub issuer: String,
     audience: String,
     pub tenant_claim: Option<String>,
-    /// The first of these that is present counts.
+    /// The scopes come from the first of these claims that the token has.
     pub scope_claims: Vec<String>,
 }
 
-impl Rules {
+impl ClaimRules {
     pub fn new(issuer: &str, audience: &str) -> Result<Self, JwtError> {
         let required = |setting, value: &str| match value.trim() {
             "" => Err(JwtError::Empty(setting)),
@@ -38,57 +38,59 @@ impl Rules {
         validation.set_issuer(&[&self.issuer]);
         validation.set_audience(&[&self.audience]);
         validation.validate_nbf = true;
-        // Expiry is checked on every use instead, since tokens are remembered.
+        // Verified tokens are cached, so their expiry is checked on every use instead.
         validation.validate_exp = false;
         validation
     }
 
     pub fn caller(&self, claims: &Value) -> Result<Caller, AuthError> {
-        let subject = name(&claims["sub"]).ok_or_else(|| lacks("sub"))?;
-        let expiry = (claims["exp"].as_f64())
-            .and_then(|seconds| UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?))
-            .ok_or_else(|| lacks("exp"))?;
-        let scopes = self.scope_claims.iter().find_map(|claim| find(claims, claim));
+        let subject = single_name(&claims["sub"]).ok_or_else(|| missing_claim("sub"))?;
+        let expiry = timestamp(&claims["exp"]).ok_or_else(|| missing_claim("exp"))?;
+        let scopes = self.scope_claims.iter().find_map(|claim| find_claim(claims, claim));
         let scopes: Vec<_> = match scopes {
             Some(Value::String(scopes)) => scopes.split_whitespace().collect(),
             Some(Value::Array(scopes)) => scopes.iter().filter_map(Value::as_str).collect(),
             _ => Vec::new(),
         };
-        let caller = Caller::new(subject).with_scopes(scopes).with_expiry(expiry);
-        match &self.tenant_claim {
-            Some(claim) => {
-                Ok(caller
-                    .with_tenant(find(claims, claim).and_then(name).ok_or_else(|| lacks(claim))?))
-            }
-            None => Ok(caller),
+        let mut caller = Caller::new(subject).with_scopes(scopes).with_expiry(expiry);
+        if let Some(claim) = &self.tenant_claim {
+            let tenant = find_claim(claims, claim).and_then(single_name);
+            caller = caller.with_tenant(tenant.ok_or_else(|| missing_claim(claim))?);
         }
+        Ok(caller)
     }
 }
 
-/// A claim's own name comes first, since names such as `https://example.com/org` have dots.
-fn find<'a>(claims: &'a Value, name: &str) -> Option<&'a Value> {
+/// Looks `name` up as a claim, and then as a dotted path into nested objects. The claim comes first
+/// because names such as `https://example.com/org` contain dots.
+fn find_claim<'a>(claims: &'a Value, name: &str) -> Option<&'a Value> {
     claims.get(name).or_else(|| name.split('.').try_fold(claims, |object, key| object.get(key)))
 }
 
-/// The one subject or tenant that a claim names.
-fn name(claim: &Value) -> Option<String> {
+/// Returns the subject or tenant that a claim names, if it names exactly one.
+fn single_name(claim: &Value) -> Option<String> {
     match claim {
         Value::String(name) if !name.is_empty() => Some(name.clone()),
         Value::Number(number) if !number.is_f64() => Some(number.to_string()),
-        Value::Array(names) if names.len() == 1 => name(&names[0]),
+        Value::Array(names) if names.len() == 1 => single_name(&names[0]),
         _ => None,
     }
 }
 
-fn lacks(claim: &str) -> AuthError {
+fn timestamp(claim: &Value) -> Option<SystemTime> {
+    let since_epoch = Duration::try_from_secs_f64(claim.as_f64()?).ok()?;
+    UNIX_EPOCH.checked_add(since_epoch)
+}
+
+fn missing_claim(claim: &str) -> AuthError {
     invalid(format!("the token has no usable `{claim}` claim"))
 }
 
-/// Says why a well-signed token failed validation, without quoting it.
-pub(super) fn refusal(error: Error) -> AuthError {
+/// Says why a correctly signed token failed validation, without quoting the token.
+pub(super) fn validation_error(error: Error) -> AuthError {
     match error.kind() {
         ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
-            lacks(claim)
+            missing_claim(claim)
         }
         ErrorKind::InvalidIssuer => invalid("the token is from another issuer"),
         ErrorKind::InvalidAudience => invalid("the token is for another audience"),

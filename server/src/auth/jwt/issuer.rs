@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::keys::Keys;
+use super::keys::KeySet;
 use crate::error::BoxError;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -42,18 +42,18 @@ pub(super) enum FetchError {
 pub(super) struct Issuer {
     http: reqwest::Client,
     url: Url,
-    /// The issuer's name, if `url` is the issuer itself rather than its key set.
+    /// The name that the issuer's metadata must have. It is `None` if `url` is that of the key set.
     discovered: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Metadata {
+struct IssuerMetadata {
     issuer: String,
     jwks_uri: String,
 }
 
 #[derive(Deserialize)]
-struct KeySet {
+struct JwksDocument {
     keys: Vec<Value>,
 }
 
@@ -75,26 +75,26 @@ impl Issuer {
         Ok(Self { http: http.map_err(|error| JwtError::Client(error.into()))?, url, discovered })
     }
 
-    pub async fn keys(&self) -> Result<Keys, FetchError> {
+    pub async fn fetch_keys(&self) -> Result<KeySet, FetchError> {
         let fetching = async {
             let url = match &self.discovered {
                 Some(name) => self.discover(name).await?,
                 None => self.url.to_string(),
             };
-            Ok(Keys::new(self.get::<KeySet>(&url).await?.keys))
+            Ok(KeySet::new(self.get_json::<JwksDocument>(&url).await?.keys))
         };
         tokio::time::timeout(FETCH_TIMEOUT, fetching).await.unwrap_or(Err(FetchError::Timeout))
     }
 
-    /// The URL of the key set.
+    /// Looks up the URL of the key set in the OIDC metadata, or else in the RFC 8414 metadata.
     async fn discover(&self, name: &str) -> Result<String, FetchError> {
         let origin = self.url.origin().ascii_serialization();
         let path = self.url.path().trim_end_matches('/');
         let openid = format!("{origin}{path}/.well-known/openid-configuration");
         let oauth = format!("{origin}/.well-known/oauth-authorization-server{path}");
-        let metadata: Metadata = match self.get(&openid).await {
+        let metadata: IssuerMetadata = match self.get_json(&openid).await {
             Ok(metadata) => metadata,
-            Err(first) => self.get(&oauth).await.map_err(|_| first)?,
+            Err(openid_error) => self.get_json(&oauth).await.map_err(|_| openid_error)?,
         };
         if metadata.issuer == name {
             Ok(metadata.jwks_uri)
@@ -103,7 +103,7 @@ impl Issuer {
         }
     }
 
-    async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T, FetchError> {
+    async fn get_json<T: DeserializeOwned>(&self, url: &str) -> Result<T, FetchError> {
         let fetching = async {
             let response = self.http.get(url).send().await.and_then(|sent| sent.error_for_status());
             let response = http::Response::from(response.map_err(reqwest::Error::without_url)?);
@@ -114,12 +114,12 @@ impl Issuer {
     }
 }
 
-/// `url` without the parts that may hold a secret.
+/// Returns `url` without the parts that may hold a secret.
 fn redacted(url: &str) -> String {
-    Url::parse(url).map_or_else(
-        |_| "the key set".to_owned(),
-        |url| format!("{}{}", url.origin().ascii_serialization(), url.path()),
-    )
+    match Url::parse(url) {
+        Ok(url) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+        Err(_) => "the key set".to_owned(),
+    }
 }
 
 impl std::fmt::Debug for Issuer {

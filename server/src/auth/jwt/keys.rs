@@ -12,67 +12,87 @@ use serde_json::Value;
 
 use crate::auth::{Caller, Secret};
 
-const REMEMBERED_TOKENS: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
+const MAX_CACHED_TOKENS: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
 
-pub(super) struct Keys {
-    keys: Vec<(Jwk, DecodingKey)>,
-    /// Kept with the keys, so that a token is forgotten when its key is withdrawn.
-    verified: Mutex<LruCache<Secret, Caller>>,
+pub(super) struct KeySet {
+    keys: Vec<PublicKey>,
+    /// This cache belongs to the key set, so that a token is forgotten when its key is withdrawn.
+    verified_tokens: Mutex<LruCache<Secret, Caller>>,
 }
 
-impl Keys {
-    /// The public signing keys among `published`. One of an unknown kind does not spoil the rest.
+impl KeySet {
+    /// Keeps the public signing keys among `published`, and skips any other or unknown kind.
     pub fn new(published: Vec<Value>) -> Self {
-        let keys = published.into_iter().filter_map(|key| {
-            let jwk: Jwk = serde_json::from_value(key).ok().filter(is_for_signatures)?;
-            let key = DecodingKey::from_jwk(&jwk).ok()?;
-            (key.family() != AlgorithmFamily::Hmac).then_some((jwk, key))
-        });
-        Self { keys: keys.collect(), verified: Mutex::new(LruCache::new(REMEMBERED_TOKENS)) }
+        Self {
+            keys: published.into_iter().filter_map(PublicKey::parse).collect(),
+            verified_tokens: Mutex::new(LruCache::new(MAX_CACHED_TOKENS)),
+        }
     }
 
-    pub fn are_the_same_as(&self, other: &Self) -> bool {
+    pub fn has_same_keys(&self, other: &Self) -> bool {
         self.keys.len() == other.keys.len()
-            && self.keys.iter().all(|(key, _)| other.keys.iter().any(|(other, _)| other == key))
+            && self.keys.iter().all(|ours| other.keys.iter().any(|theirs| theirs.jwk == ours.jwk))
     }
 
-    /// The token's claims or what is wrong with them, or `None` if none of these keys signed it.
+    /// Returns the token's claims or what is wrong with them, or `None` if no key here signed it.
     pub fn verify(
         &self,
         token: &str,
         header: &Header,
         validation: &Validation,
     ) -> Option<Result<Value, Error>> {
-        let fits = |(jwk, key): &&(Jwk, DecodingKey)| {
-            let (id, algorithm) = (&jwk.common.key_id, jwk.common.key_algorithm);
-            (header.kid.is_none() || id.is_none() || header.kid == *id)
-                && key.family() == header.alg.family()
-                && algorithm.is_none_or(|algorithm| algorithm == header.alg.into())
-        };
-        let is_signed = |outcome: &Result<_, Error>| {
-            !outcome.as_ref().is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature)
-        };
-        let outcomes = self.keys.iter().filter(fits).map(|(_, key)| decode(token, key, validation));
-        outcomes.map(|outcome| outcome.map(|token| token.claims)).find(is_signed)
+        for key in self.keys.iter().filter(|key| key.matches(header)) {
+            match decode(token, &key.decoding_key, validation) {
+                Ok(decoded) => return Some(Ok(decoded.claims)),
+                // A token with no key id may have been signed by one of the other keys.
+                Err(error) if *error.kind() == ErrorKind::InvalidSignature => {}
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        None
     }
 
-    pub fn recall(&self, token: &Secret) -> Option<Caller> {
-        self.verified.lock().get(token).cloned()
+    /// Returns the caller of a token that these keys have verified before.
+    pub fn cached_caller(&self, token: &Secret) -> Option<Caller> {
+        self.verified_tokens.lock().get(token).cloned()
     }
 
-    pub fn remember(&self, token: Secret, caller: Caller) {
-        self.verified.lock().put(token, caller);
+    pub fn cache_caller(&self, token: Secret, caller: Caller) {
+        self.verified_tokens.lock().put(token, caller);
+    }
+}
+
+impl fmt::Debug for KeySet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.keys.iter().map(|key| &key.jwk.common.key_id)).finish()
+    }
+}
+
+struct PublicKey {
+    jwk: Jwk,
+    decoding_key: DecodingKey,
+}
+
+impl PublicKey {
+    fn parse(published: Value) -> Option<Self> {
+        let jwk = serde_json::from_value(published).ok().filter(is_for_signatures)?;
+        let decoding_key = DecodingKey::from_jwk(&jwk).ok()?;
+        let is_asymmetric = decoding_key.family() != AlgorithmFamily::Hmac;
+        is_asymmetric.then_some(Self { jwk, decoding_key })
+    }
+
+    /// Whether a token with this header could have been signed by this key.
+    fn matches(&self, header: &Header) -> bool {
+        let key_id = &self.jwk.common.key_id;
+        (header.kid.is_none() || key_id.is_none() || header.kid == *key_id)
+            && self.decoding_key.family() == header.alg.family()
+            && self.jwk.common.key_algorithm.is_none_or(|algorithm| algorithm == header.alg.into())
     }
 }
 
 fn is_for_signatures(jwk: &Jwk) -> bool {
-    let (purpose, operations) = (&jwk.common.public_key_use, &jwk.common.key_operations);
-    purpose.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature)
-        && operations.as_ref().is_none_or(|operations| operations.contains(&KeyOperations::Verify))
-}
-
-impl fmt::Debug for Keys {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.keys.iter().map(|(jwk, _)| &jwk.common.key_id)).finish()
-    }
+    let purpose = jwk.common.public_key_use.as_ref();
+    let operations = jwk.common.key_operations.as_ref();
+    purpose.is_none_or(|purpose| *purpose == PublicKeyUse::Signature)
+        && operations.is_none_or(|operations| operations.contains(&KeyOperations::Verify))
 }

@@ -1,20 +1,19 @@
 //! Access tokens that are JSON Web Tokens.
 
+mod cache;
 mod claims;
 mod issuer;
 mod keys;
-mod rotation;
 
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use jsonwebtoken::{AlgorithmFamily, decode_header};
 
-use self::claims::Rules;
+use self::cache::KeyCache;
+use self::claims::ClaimRules;
 use self::issuer::Issuer;
 pub use self::issuer::JwtError;
-use self::rotation::Rotation;
-use super::{AuthError, Authenticator, Caller, Secret};
+use crate::auth::{AuthError, Authenticator, Caller, Secret};
 
 /// An [`Authenticator`] for JWTs signed by one issuer for one audience.
 ///
@@ -36,8 +35,8 @@ use super::{AuthError, Authenticator, Caller, Secret};
 /// ```
 #[derive(Debug)]
 pub struct Jwt {
-    rules: Rules,
-    rotation: Rotation,
+    rules: ClaimRules,
+    key_cache: KeyCache,
 }
 
 impl Jwt {
@@ -54,7 +53,7 @@ impl Jwt {
     }
 
     fn new(name: &str, audience: &str, issuer: Issuer) -> Result<Self, JwtError> {
-        Ok(Self { rules: Rules::new(name, audience)?, rotation: Rotation::new(Arc::new(issuer)) })
+        Ok(Self { rules: ClaimRules::new(name, audience)?, key_cache: KeyCache::new(issuer) })
     }
 
     /// Takes the caller's tenant from this claim, and refuses a token without exactly one.
@@ -76,35 +75,39 @@ impl Jwt {
     /// Sets how often the keys are fetched again, by default every 5 minutes. A key that the issuer
     /// withdraws stops working within twice this time.
     pub fn refresh_every(mut self, period: Duration) -> Self {
-        self.rotation.period = period;
+        self.key_cache.refresh_period = period;
         self
     }
 
-    async fn caller(&self, token: &str) -> Result<Caller, AuthError> {
+    /// Checks everything about a token but its expiry, and returns its caller.
+    async fn verify(&self, token: &str) -> Result<Caller, AuthError> {
         let secret = Secret::new(token);
-        if let Some(caller) = self.rotation.fresh().and_then(|keys| keys.recall(&secret)) {
+        if let Some(caller) =
+            self.key_cache.get_if_fresh().and_then(|keys| keys.cached_caller(&secret))
+        {
             return Ok(caller);
         }
         let header = decode_header(token).map_err(|_| invalid("the token is not a signed JWT"))?;
         if header.alg.family() == AlgorithmFamily::Hmac {
             return Err(invalid("the token must be signed with an asymmetric key"));
-        } else if header.crit.is_some() {
+        }
+        if header.crit.is_some() {
             return Err(invalid("the token depends on an extension that is not supported"));
         }
 
         let validation = self.rules.validation(header.alg);
-        let mut keys = self.rotation.usable().await?;
-        if let Some(caller) = keys.recall(&secret) {
+        let mut keys = self.key_cache.get().await?;
+        if let Some(caller) = keys.cached_caller(&secret) {
             return Ok(caller);
         }
         let mut claims = keys.verify(token, &header, &validation);
         if claims.is_none() {
-            keys = self.rotation.after_a_miss().await?;
+            keys = self.key_cache.refresh_for_unknown_key().await?;
             claims = keys.verify(token, &header, &validation);
         }
         let claims = claims.ok_or_else(|| invalid("the token is not signed by the issuer"))?;
-        let caller = self.rules.caller(&claims.map_err(claims::refusal)?)?;
-        keys.remember(secret, caller.clone());
+        let caller = self.rules.caller(&claims.map_err(claims::validation_error)?)?;
+        keys.cache_caller(secret, caller.clone());
         Ok(caller)
     }
 }
@@ -112,8 +115,9 @@ impl Jwt {
 #[async_trait::async_trait]
 impl Authenticator for Jwt {
     async fn authenticate(&self, token: &str) -> Result<Caller, AuthError> {
-        let caller = self.caller(token).await?;
-        // With no leeway, or a stream that ended with its token could be opened again and again.
+        let caller = self.verify(token).await?;
+        // Expiry has no leeway. A stream ends when its token expires, and with leeway the client
+        // could open it again and again.
         if caller.expiry().is_some_and(|expiry| expiry > SystemTime::now()) {
             Ok(caller)
         } else {
