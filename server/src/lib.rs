@@ -26,11 +26,10 @@
 //!
 //! | To | See |
 //! | --- | --- |
-//! | declare things | [`#[resource]`](macro@resource), [`#[tool]`](macro@tool), [`#[prompt]`](macro@prompt) |
-//! | use the request in a handler | [`State`], [`Caller`], [`Context`] |
-//! | mount the server in an axum app | [`Server::router`] |
-//! | announce changes from another service | [`hub`] |
-//! | require tokens | [`auth`] |
+//! | declare things | [`#[resource]`](macro@resource), [`#[tool]`](macro@tool),
+//! [`#[prompt]`](macro@prompt) | | use the request in a handler | [`State`], [`Caller`],
+//! [`Context`] | | mount the server in an axum app | [`Server::router`] | | announce changes from
+//! another service | [`hub`] | | require tokens | [`auth`] |
 
 pub mod auth;
 pub mod client;
@@ -57,16 +56,16 @@ pub use auth::Caller;
 pub use client::Client;
 pub use error::{Error, Result};
 pub use handler::{
-    Args, Capability, Context, Declares, Elicited, FromContext, Handler, Json, Outcome, Partial,
-    Root, Sampled, Sampling, SessionState, State, Vars,
+    Args, Context, Declares, FromContext, Handler, Json, Outcome, Partial, SessionState, State,
+    Vars,
 };
 pub use limits::{Limits, Quota};
 pub use mcpcast_hub::{Audience, Notification};
 pub use mcpcast_macros::{prompt, resource, tool};
 pub use model::{
-    Annotations, Content, ContentKind, Contents, Icon, Meta, PromptArgument, PromptInfo,
-    PromptMessage, PromptResult, ResourceInfo, Role, TemplateInfo, ToolAnnotations, ToolInfo,
-    ToolResult,
+    Annotations, Capability, Content, ContentKind, Contents, Elicited, Icon, Meta, PromptArgument,
+    PromptInfo, PromptMessage, PromptResult, ResourceInfo, Role, Root, Sampled, Sampling,
+    TemplateInfo, ToolAnnotations, ToolInfo, ToolResult,
 };
 pub use prompt::{IntoPrompt, Prompt};
 pub use protocol::{LogLevel, Revision, UnknownRevision};

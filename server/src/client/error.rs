@@ -7,7 +7,14 @@ use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::error::BoxError;
+pub(super) const METHOD_NOT_FOUND: i32 = -32601;
+pub(super) const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
+/// Revisions with sessions report a missing resource with this code.
+const RESOURCE_NOT_FOUND: i32 = -32002;
+pub(super) const HEADER_MISMATCH: i32 = -32020;
+/// MCP suggests this code for a request that the user rejects.
+pub(super) const USER_REJECTED: i32 = -1;
 
 /// Why a request of a [`Client`](super::Client) failed, in the same terms on every revision.
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +26,7 @@ pub enum ClientError {
         /// The URI that was asked for.
         uri: String,
     },
-    /// The token is missing, expired or not good (401).
+    /// The token is missing, expired or invalid (401).
     #[error("the server wants a valid token: {message}")]
     Unauthorized {
         /// What the server said.
@@ -38,7 +45,7 @@ pub enum ClientError {
     Unavailable {
         /// What the server said.
         message: String,
-        /// How long it asked to be left alone.
+        /// How long it asked the client to wait before trying again.
         retry_after: Option<Duration>,
     },
     /// Any other JSON-RPC error.
@@ -61,14 +68,15 @@ pub enum ClientError {
     },
     /// The server could not be reached, or the connection broke.
     #[error("the connection to the server failed")]
-    Transport(#[source] BoxError),
+    Transport(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The server sent nothing for this long.
     #[error("the server did not answer within {0:?}")]
     Timeout(Duration),
     /// The server ended a stream while more was expected.
     #[error("the server ended the stream")]
     StreamEnded,
-    /// The server forgot even a new session, as nodes that share no session store do.
+    /// The server does not know the session, even after a new one was begun. This happens when
+    /// its nodes share no session store.
     #[error("the server does not know the session")]
     SessionLost,
     /// The server accepted no part of a listener's interest.
@@ -77,7 +85,19 @@ pub enum ClientError {
     /// The server's answer is not what the protocol prescribes.
     #[error("unexpected answer from the server: {0}")]
     Protocol(String),
-    /// The URL or the token cannot be used.
+    /// One of the client's handlers refused a question on 2026-07-28, which gives a client no way
+    /// to tell the server so.
+    #[error("the client refused {method}: {reason}")]
+    QuestionRefused {
+        /// The method of the question, such as `sampling/createMessage`.
+        method: String,
+        /// The reason that the handler gave.
+        reason: String,
+    },
+    /// The server still wanted input after the request had been sent this many times.
+    #[error("the server still wants input after {0} rounds")]
+    TooManyRounds(usize),
+    /// The URL, the token or a request's params cannot be used.
     #[error("{0}")]
     InvalidSetting(String),
 }
@@ -100,13 +120,17 @@ impl ClientError {
             | Self::StreamEnded
             | Self::SessionLost => true,
             Self::Http { status, .. } => *status == 408 || *status >= 500,
-            Self::Rpc { code, .. } => *code == -32603,
+            Self::Rpc { code, .. } => *code == INTERNAL_ERROR,
             _ => false,
         }
     }
 
-    /// The meaning of a response that is not a success, given the error in its body.
-    pub(super) fn refusal(status: StatusCode, headers: &HeaderMap, body: Option<RpcError>) -> Self {
+    /// Classifies an unsuccessful HTTP response. `body` is the JSON-RPC error in it, if any.
+    pub(super) fn from_status(
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: Option<RpcError>,
+    ) -> Self {
         let header = |name| headers.get(name)?.to_str().ok();
         let message = match &body {
             Some(error) => error.message.clone(),
@@ -127,12 +151,14 @@ impl ClientError {
         }
     }
 
-    /// Gives the error of a read of `uri` its meaning. On 2026-07-28 only `data.uri` tells a
-    /// missing resource from a bad argument.
-    pub(super) fn of_reading(self, uri: &str) -> Self {
+    /// Turns the error of a read of `uri` into `NotFound` if that is what it means. On 2026-07-28
+    /// only `data.uri` tells a missing resource from a bad argument.
+    pub(super) fn for_read(self, uri: &str) -> Self {
         match self {
-            Self::Rpc { code: -32002, .. } => Self::NotFound { uri: uri.to_owned() },
-            Self::Rpc { code: -32602, data: Some(data), .. } if data.get("uri").is_some() => {
+            Self::Rpc { code: RESOURCE_NOT_FOUND, .. } => Self::NotFound { uri: uri.to_owned() },
+            Self::Rpc { code: INVALID_PARAMS, data: Some(data), .. }
+                if data.get("uri").is_some() =>
+            {
                 Self::NotFound { uri: uri.to_owned() }
             }
             other => other,
@@ -150,7 +176,9 @@ impl From<RpcError> for ClientError {
     }
 }
 
+/// Returns the scopes that a `WWW-Authenticate` challenge names.
 fn challenged_scopes(challenge: &str) -> Option<Vec<String>> {
-    let (scopes, _) = challenge.split_once("scope=\"")?.1.split_once('"')?;
+    let (_, rest) = challenge.split_once("scope=\"")?;
+    let (scopes, _) = rest.split_once('"')?;
     Some(scopes.split_whitespace().map(str::to_owned).collect())
 }

@@ -1,23 +1,27 @@
-//! Changes without end: one subscription after another, with nothing lost in between.
+//! A stream of changes that reconnects by itself, and reports what it may have missed.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
+use std::iter::Peekable;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep};
 
-use super::connection::Connection;
-use super::link::Link;
+use super::rpc::RpcClient;
+use super::settings::Settings;
 use super::subscription::Subscription;
 use super::{ClientError, Event, Interest, Result};
-use crate::Revision;
 
-const FIRST_DELAY: Duration = Duration::from_millis(100);
-const LONGEST_DELAY: Duration = Duration::from_secs(5);
-/// The most that a server's `Retry-After` or `retry` can add.
-const LONGEST_ASKED_DELAY: Duration = Duration::from_secs(60);
+const MAX_DELAY: Duration = Duration::from_secs(5);
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(MAX_DELAY)
+    .without_max_times();
+/// The most that a server's `Retry-After` or `retry` can add to a delay.
+const MAX_REQUESTED_DELAY: Duration = Duration::from_secs(60);
 
 /// A subscription that survives its stream, its session and its server's restarts.
 ///
@@ -25,39 +29,33 @@ const LONGEST_ASKED_DELAY: Duration = Duration::from_secs(60);
 /// [`Event::Changed`] or an [`Event::MayHaveChanged`]. It works only while [`next`](Self::next) is
 /// awaited. On the session revisions it has a session of its own.
 pub struct Listener {
-    /// Kept here so that a cancelled `next` loses nothing.
-    step: BoxFuture<'static, (Follower, Result<Event>)>,
-    connection: Arc<Connection>,
+    /// The wait for the next event is stored here, so that a cancelled `next` loses nothing.
+    next_event: BoxFuture<'static, (ListenerState, Result<Event>)>,
+    rpc: Arc<RpcClient>,
     refused: Arc<[String]>,
 }
 
 impl Listener {
-    pub(super) async fn start(
-        link: Link,
-        revision: Option<Revision>,
-        wanted: Interest,
-    ) -> Result<Self> {
-        let subscription = Subscription::open(&link, revision, &wanted).await?;
-        let follower = Follower {
-            refused: missing(&wanted, &subscription.accepted).collect(),
-            link,
-            revision,
+    pub(super) async fn start(settings: Settings, wanted: Interest) -> Result<Self> {
+        let subscription = Subscription::open(&settings, &wanted).await?;
+        Ok(Self::from_state(ListenerState {
+            refused: wanted.uris_missing_from(&subscription.accepted).into(),
+            settings,
             wanted,
             subscription,
             connected_at: Some(Instant::now()),
-            delay: FIRST_DELAY,
+            delays: BACKOFF.build().peekable(),
             queued: VecDeque::new(),
-        };
-        Ok(Self::following(follower))
+        }))
     }
 
-    fn following(mut follower: Follower) -> Self {
+    fn from_state(mut state: ListenerState) -> Self {
         Self {
-            connection: follower.subscription.connection.clone(),
-            refused: follower.refused.clone(),
-            step: Box::pin(async move {
-                let event = follower.next().await;
-                (follower, event)
+            rpc: state.subscription.rpc.clone(),
+            refused: state.refused.clone(),
+            next_event: Box::pin(async move {
+                let event = state.next_event().await;
+                (state, event)
             }),
         }
     }
@@ -71,15 +69,15 @@ impl Listener {
     ///
     /// It fails only when trying again would not help, as when the token has expired.
     pub async fn next(&mut self) -> Result<Event> {
-        let (follower, event) = self.step.as_mut().await;
-        *self = Self::following(follower);
+        let (state, event) = self.next_event.as_mut().await;
+        *self = Self::from_state(state);
         event
     }
 
     /// Ends the stream and its session.
     pub async fn close(self) -> Result<()> {
-        drop(self.step);
-        self.connection.close().await
+        drop(self.next_event);
+        self.rpc.close().await
     }
 }
 
@@ -89,88 +87,90 @@ impl fmt::Debug for Listener {
     }
 }
 
-struct Follower {
-    link: Link,
-    revision: Option<Revision>,
+struct ListenerState {
+    settings: Settings,
     wanted: Interest,
     refused: Arc<[String]>,
     subscription: Subscription,
-    /// When the stream was opened, unless it has been lost.
+    /// When the stream was opened, or `None` if it has been lost.
     connected_at: Option<Instant>,
-    delay: Duration,
+    /// The delay before each coming attempt to reconnect, without jitter.
+    delays: Peekable<ExponentialBackoff>,
     queued: VecDeque<Event>,
 }
 
-impl Follower {
-    async fn next(&mut self) -> Result<Event> {
+impl ListenerState {
+    async fn next_event(&mut self) -> Result<Event> {
         if let Some(event) = self.queued.pop_front() {
             return Ok(event);
         }
-        let accepted = &self.subscription.accepted;
-        if accepted.uris.is_empty() && accepted.lists.is_empty() {
+        if self.subscription.accepted.is_empty() {
             return Err(ClientError::NothingToHear);
         }
         let Some(connected_at) = self.connected_at else {
-            return self.reconnect().await.map(|()| Event::Reconnected);
+            self.reconnect().await?;
+            return Ok(Event::Reconnected);
         };
-        Ok(self.subscription.next().await.map_or_else(
-            |error| {
-                // A server that accepts streams only to drop them is not retried in a tight loop.
-                if connected_at.elapsed() > self.delay {
-                    self.delay = FIRST_DELAY;
+        match self.subscription.next().await {
+            Ok(change) => Ok(Event::Changed(change)),
+            Err(error) => {
+                // The delays start over only after a stream that lasted. Otherwise a server that
+                // drops each stream at once would be retried in a tight loop.
+                if self.delays.peek().is_none_or(|delay| connected_at.elapsed() > *delay) {
+                    self.delays = BACKOFF.build().peekable();
                 }
                 self.connected_at = None;
-                Event::Disconnected(error)
-            },
-            Event::Changed,
-        ))
+                Ok(Event::Disconnected(error))
+            }
+        }
     }
 
     async fn reconnect(&mut self) -> Result<()> {
-        let mut asked = self.subscription.retry();
+        let mut requested_delay = self.subscription.retry_delay();
         loop {
-            let jittered = self.delay.mul_f64(0.5 + fastrand::f64() / 2.0);
-            sleep(asked.unwrap_or_default().min(LONGEST_ASKED_DELAY) + jittered).await;
-            self.delay = LONGEST_DELAY.min(self.delay * 2);
-            asked = match self.attempt().await {
-                Ok(replayed) => {
-                    if !replayed {
+            self.back_off(requested_delay).await;
+            match self.try_reconnect().await {
+                Ok(will_replay) => {
+                    if !will_replay {
                         let changes = self.subscription.accepted.changes();
                         self.queued.extend(changes.map(Event::MayHaveChanged));
                     }
                     self.connected_at = Some(Instant::now());
                     return Ok(());
                 }
-                Err(ClientError::Unavailable { retry_after, .. }) => retry_after,
-                Err(error) if error.is_transient() => None,
+                Err(ClientError::Unavailable { retry_after, .. }) => requested_delay = retry_after,
+                Err(error) if error.is_transient() => requested_delay = None,
                 Err(error) => return Err(error),
-            };
+            }
         }
     }
 
-    /// Gets a stream again, and tells whether the server will replay what was missed.
-    async fn attempt(&mut self) -> Result<bool> {
+    /// Waits for as long as the server asked, and then for between half and all of the next delay.
+    async fn back_off(&mut self, requested_delay: Option<Duration>) {
+        let delay = self.delays.next().unwrap_or(MAX_DELAY);
+        // Without its `std` feature, backon would give every client the same jitter.
+        let jittered = delay.mul_f64(0.5 + fastrand::f64() / 2.0);
+        sleep(requested_delay.unwrap_or_default().min(MAX_REQUESTED_DELAY) + jittered).await;
+    }
+
+    /// Opens a stream again. Returns whether the server will replay the changes that were missed.
+    async fn try_reconnect(&mut self) -> Result<bool> {
         if self.subscription.has_live_session() {
-            match self.subscription.resume(&self.link).await {
+            match self.subscription.resume().await {
+                Ok(will_replay) => return Ok(will_replay),
                 Err(error) if error.is_transient() && self.subscription.has_live_session() => {
                     return Err(error);
                 }
-                // Whatever is wrong with the old session, a new one may do.
+                // The old session cannot be resumed, but a new one may still work.
                 Err(_) => {}
-                resumed => return resumed,
             }
         }
-        let fresh = Subscription::open(&self.link, self.revision, &self.wanted).await?;
-        self.queued
-            .extend(missing(&self.subscription.accepted, &fresh.accepted).map(Event::Refused));
-        self.refused = missing(&self.wanted, &fresh.accepted).collect();
-        self.subscription = fresh;
+        let replacement = Subscription::open(&self.settings, &self.wanted).await?;
+        for uri in self.subscription.accepted.uris_missing_from(&replacement.accepted) {
+            self.queued.push_back(Event::Refused(uri));
+        }
+        self.refused = self.wanted.uris_missing_from(&replacement.accepted).into();
+        self.subscription = replacement;
         Ok(false)
     }
-}
-
-/// The URIs of `all` that `some` lacks.
-fn missing(all: &Interest, some: &Interest) -> impl Iterator<Item = String> {
-    let present: HashSet<_> = some.uris.iter().collect();
-    all.uris.iter().filter(move |uri| !present.contains(uri)).cloned()
 }

@@ -17,141 +17,173 @@
 //! # }
 //! ```
 
-mod connection;
+mod call;
 mod error;
 mod event;
-mod link;
+mod incoming;
 mod listener;
-mod messages;
 mod methods;
-mod mirror;
+mod questions;
+mod reader;
+mod rpc;
+mod settings;
+mod stream;
 mod subscription;
+mod transport;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderMap;
+use axum::Router;
+use http::{HeaderMap, HeaderValue};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use self::connection::Connection;
+use self::call::{Call, Request};
 pub use self::error::ClientError;
 pub use self::event::{Change, Event, Interest};
-use self::link::Link;
 pub use self::listener::Listener;
-use self::methods::ToolHeaders;
-use crate::{Caller, Revision, Server};
+use self::methods::MirroredArguments;
+pub use self::questions::Refusal;
+use self::rpc::RpcClient;
+use self::settings::Settings;
+pub use self::stream::{ResponseStream, ServerNotification};
+use self::transport::Transport;
+use crate::auth::Caller;
+pub use crate::model::Form;
+use crate::protocol::Revision;
 
 type Result<T, E = ClientError> = std::result::Result<T, E>;
 
-/// A client of one MCP server. It connects on first use, and its clones share one session.
+/// A client of one MCP server. It connects on first use, and its clones share one session. A client
+/// that a `with_` method returns begins a session of its own, unless only the silence limit
+/// differs.
 ///
-/// It offers the server no capabilities, so it cannot answer a handler's questions.
+/// # Answering questions
+///
+/// The client declares exactly the capabilities that it has handlers for:
+/// [elicitation](Self::with_elicitation), [sampling](Self::with_sampling) and
+/// [roots](Self::with_roots). The same handlers serve every revision.
+///
+/// ```
+/// use mcpcast::{Context, Elicited, Result, Server, tool};
+/// use serde_json::json;
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Confirmation {
+///     sure: bool,
+/// }
+///
+/// #[tool]
+/// async fn delete(cx: Context) -> Result<&'static str> {
+///     let answer = cx.elicit::<Confirmation>("confirm", "Delete it?").await?;
+///     Ok(if answer.accepted().is_some_and(|answer| answer.sure) { "Deleted." } else { "Kept." })
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let server = Server::builder("notebook", "1.0").tool(delete).build().await?;
+/// let client = server.client().with_elicitation(|form| async move {
+///     assert_eq!(form.message, "Delete it?");
+///     Ok(Elicited::Accepted(json!({ "sure": true })))
+/// });
+/// let result = client.call_tool("delete", json!({})).await?;
+/// assert_eq!(result.content[0].as_text(), Some("Deleted."));
+/// # Ok(()) }
+/// ```
+///
+/// Questions that are asked together are answered concurrently, and a handler that panics makes the
+/// request panic. On 2026-07-28 a request is sent at most 64 times, and then fails with
+/// [`ClientError::TooManyRounds`].
 #[derive(Clone, Debug)]
 pub struct Client {
-    link: Link,
-    revision: Option<Revision>,
-    shared: Arc<Shared>,
+    settings: Settings,
+    shared: Arc<SharedState>,
 }
 
+/// What the clones of a client share.
 #[derive(Debug, Default)]
-struct Shared {
-    connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
-    tool_headers: parking_lot::Mutex<ToolHeaders>,
+struct SharedState {
+    rpc: tokio::sync::Mutex<Option<Arc<RpcClient>>>,
+    mirrored_arguments: parking_lot::Mutex<MirroredArguments>,
 }
 
 impl Client {
     /// A client of the endpoint at `url`. A URL with no path means `/mcp`.
     pub fn new(url: &str) -> Result<Self> {
-        Ok(Self::over(Link::remote(url)?, None))
+        Ok(Self::from_settings(Settings::new(Transport::remote(url)?)))
     }
 
-    fn over(link: Link, revision: Option<Revision>) -> Self {
-        Self { link, revision, shared: Arc::default() }
+    /// A client that calls `router` directly as `caller`, with `host` as its `Host` header.
+    pub(crate) fn in_process(router: Router, host: Option<HeaderValue>, caller: Caller) -> Self {
+        Self::from_settings(Settings::new(Transport::in_process(router, host, caller)))
     }
 
-    /// Speaks `revision` and no other, rather than the newest that the server has.
-    pub fn with_revision(self, revision: Revision) -> Self {
-        Self::over(self.link, Some(revision))
-    }
-
-    /// Sends a bearer token with every request.
-    pub fn with_token(mut self, token: impl AsRef<str>) -> Result<Self> {
-        self.link.set_token(token.as_ref())?;
-        Ok(Self::over(self.link, self.revision))
-    }
-
-    /// Sets how long a request may take. The default is 60 s.
-    pub fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.link.timeout = timeout;
-        Self::over(self.link, self.revision)
-    }
-
-    /// Sets how long a [`Listener`] trusts a stream that carries nothing, not even a keep-alive
-    /// comment, before it opens another. The default is 45 s.
-    pub fn with_silence_limit(mut self, limit: Duration) -> Self {
-        self.link.silence_limit = limit;
-        self
+    fn from_settings(settings: Settings) -> Self {
+        Self { settings, shared: Arc::default() }
     }
 
     /// The revision in use.
     pub async fn revision(&self) -> Result<Revision> {
-        Ok(self.connection().await?.revision())
+        Ok(self.rpc().await?.revision())
     }
 
     /// Subscribes, and returns once the server has accepted or refused each part of `interest`.
     ///
     /// Read after this returns, and no change can fall between the read and the subscription.
     pub async fn listen(&self, interest: Interest) -> Result<Listener> {
-        Listener::start(self.link.clone(), self.revision, interest).await
+        Listener::start(self.settings.clone(), interest).await
     }
 
     /// Ends the session, if there is one. A later request begins another.
     ///
     /// Dropping the last clone does the same in the background, if the runtime lives long enough.
     pub async fn close(&self) -> Result<()> {
-        let connection = self.shared.connection.lock().await.take();
-        match connection {
-            Some(connection) => connection.close().await,
+        let rpc = self.shared.rpc.lock().await.take();
+        match rpc {
+            Some(rpc) => rpc.close().await,
             None => Ok(()),
         }
     }
 
-    async fn connection(&self) -> Result<Arc<Connection>> {
+    /// Returns the shared JSON-RPC client, connecting if there is none or its session has ended.
+    async fn rpc(&self) -> Result<Arc<RpcClient>> {
         let connecting = async {
-            let mut slot = self.shared.connection.lock().await;
-            if let Some(connection) = slot.as_ref().filter(|connection| !connection.has_ended()) {
-                return Ok(connection.clone());
+            let mut current = self.shared.rpc.lock().await;
+            if let Some(rpc) = &*current
+                && !rpc.has_ended()
+            {
+                return Ok(rpc.clone());
             }
-            let connection = Connection::open(self.link.clone(), self.revision).await?;
-            Ok(slot.insert(Arc::new(connection)).clone())
+            let rpc = RpcClient::connect(&self.settings).await?;
+            *current = Some(rpc.clone());
+            Ok(rpc)
         };
-        self.link.in_time(connecting).await
+        self.settings.transport.within_timeout(connecting).await
     }
 
-    async fn request<T: DeserializeOwned>(
+    /// Sends a request and waits for its final result.
+    async fn call<T: DeserializeOwned>(
         &self,
         method: &str,
-        params: &Value,
-        headers: &HeaderMap,
+        params: Value,
+        headers: HeaderMap,
     ) -> Result<T> {
-        let attempt = async || self.connection().await?.request(method, params, headers).await;
-        match attempt().await {
-            // The server refused the request unseen, so even a tool call is safe to repeat.
-            Err(ClientError::SessionLost) => attempt().await,
+        self.start(method, params, headers, None).await?.complete_result().await
+    }
+
+    /// Sends a request, and returns once its response has begun.
+    async fn start(
+        &self,
+        method: &str,
+        params: Value,
+        headers: HeaderMap,
+        silence_limit: Option<Duration>,
+    ) -> Result<Call> {
+        let request = Request { headers, silence_limit, ..Request::new(method, params)? };
+        match Call::start(self.rpc().await?, request.clone()).await {
+            // The server did not run the request, so even a tool call is safe to repeat.
+            Err(ClientError::SessionLost) => Call::start(self.rpc().await?, request).await,
             outcome => outcome,
         }
-    }
-}
-
-impl Server {
-    /// A client that reaches this server in process, with no socket, as an anonymous caller.
-    pub fn client(&self) -> Client {
-        self.client_as(Caller::anonymous())
-    }
-
-    /// A client that reaches this server in process as `caller`, who needs no token.
-    pub fn client_as(&self, caller: Caller) -> Client {
-        Client::over(Link::in_process(self, caller), None)
     }
 }

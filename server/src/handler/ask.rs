@@ -1,26 +1,14 @@
 //! What a handler can ask of the client: a form, a model's reply, or its roots.
 
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use serde_with::skip_serializing_none;
 
 use super::Context;
+use crate::model::{Capability, Elicited, Root, Sampled, Sampling};
 use crate::protocol::{Adapt, Fault};
-use crate::{Content, Error, PromptMessage, Result, Role, schema};
-
-/// Something that a client may be able to do for a handler.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Capability {
-    /// Show its user a form.
-    Elicitation,
-    /// Ask its model.
-    Sampling,
-    /// List the folders that it works in.
-    Roots,
-}
+use crate::{Error, Result, schema};
 
 impl Capability {
     fn name_and_method(self) -> (&'static str, &'static str) {
@@ -30,92 +18,6 @@ impl Capability {
             Self::Roots => ("roots", "roots/list"),
         }
     }
-}
-
-/// What the user did with a form.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Elicited<T> {
-    /// Filled it in.
-    Accepted(T),
-    /// Said no.
-    Declined,
-    /// Closed it.
-    Cancelled,
-}
-
-impl<T> Elicited<T> {
-    /// What was filled in, if anything.
-    pub fn accepted(self) -> Option<T> {
-        match self {
-            Self::Accepted(value) => Some(value),
-            Self::Declined | Self::Cancelled => None,
-        }
-    }
-}
-
-/// A request for a reply from the client's model.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Sampling {
-    /// The conversation so far, in text, images and audio.
-    pub messages: Vec<PromptMessage>,
-    /// The most tokens to produce.
-    pub max_tokens: u32,
-    /// The system prompt, which the client may change.
-    pub system_prompt: Option<String>,
-    /// The sampling temperature.
-    pub temperature: Option<f64>,
-    /// Texts at which to stop.
-    pub stop_sequences: Option<Vec<String>>,
-    /// MCP's `ModelPreferences` object.
-    pub model_preferences: Option<Value>,
-}
-
-impl Sampling {
-    /// A request with one message from the user.
-    pub fn new(prompt: impl Into<Content>, max_tokens: u32) -> Self {
-        Self { messages: vec![PromptMessage::user(prompt)], max_tokens, ..Self::default() }
-    }
-}
-
-/// The reply of the client's model.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Sampled {
-    /// Who speaks.
-    pub role: Role,
-    /// What was said.
-    #[serde(deserialize_with = "one_or_many")]
-    pub content: Vec<Content>,
-    /// Which model replied.
-    pub model: String,
-    /// Why it stopped.
-    pub stop_reason: Option<String>,
-}
-
-impl Sampled {
-    /// All the text of the reply.
-    pub fn text(&self) -> String {
-        self.content.iter().filter_map(Content::as_text).collect()
-    }
-}
-
-fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Content>, D::Error> {
-    let list = match Value::deserialize(from)? {
-        list @ Value::Array(_) => list,
-        one => Value::Array(vec![one]),
-    };
-    Vec::deserialize(list).map_err(serde::de::Error::custom)
-}
-
-/// A folder or file that the client works in.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct Root {
-    /// Its `file:` URI.
-    pub uri: String,
-    /// Its name for people.
-    pub name: Option<String>,
 }
 
 /// Questions to the client. Each has a `name`, unique within the handler, under which its answer
@@ -132,7 +34,8 @@ impl Context {
 
     /// Shows the user a form made from `T`, a struct of strings, numbers, booleans and enums.
     ///
-    /// The handler [may be run again from its start](Self#a-handler-may-be-run-again-from-its-start).
+    /// The handler [may be run again from its
+    /// start](Self#a-handler-may-be-run-again-from-its-start).
     pub async fn elicit<T>(&self, name: &str, message: &str) -> Result<Elicited<T>>
     where
         T: DeserializeOwned + JsonSchema,
@@ -174,7 +77,8 @@ impl Context {
 
     /// Asks the client's model for a reply.
     ///
-    /// The handler [may be run again from its start](Self#a-handler-may-be-run-again-from-its-start).
+    /// The handler [may be run again from its
+    /// start](Self#a-handler-may-be-run-again-from-its-start).
     pub async fn sample(&self, name: &str, mut request: Sampling) -> Result<Sampled> {
         request.messages.adapt(self.scope.peer.revision);
         self.question(Capability::Sampling, name, json!(request)).await
@@ -182,7 +86,8 @@ impl Context {
 
     /// Asks which folders the client works in.
     ///
-    /// The handler [may be run again from its start](Self#a-handler-may-be-run-again-from-its-start).
+    /// The handler [may be run again from its
+    /// start](Self#a-handler-may-be-run-again-from-its-start).
     pub async fn roots(&self, name: &str) -> Result<Vec<Root>> {
         #[derive(Deserialize)]
         struct Answer {

@@ -12,7 +12,6 @@ mod strings;
 
 pub(crate) use action::Action;
 pub use action::{Handler, Outcome};
-pub use ask::{Capability, Elicited, Root, Sampled, Sampling};
 pub use context::Context;
 pub(crate) use context::{Input, Scope};
 pub(crate) use declare::described;

@@ -3,6 +3,7 @@
 mod content;
 mod contents;
 mod info;
+mod questions;
 
 pub use content::{Content, ContentKind, PromptMessage, PromptResult, Role, ToolResult};
 pub use contents::Contents;
@@ -11,6 +12,7 @@ pub use info::{
     Annotations, Icon, PromptArgument, PromptInfo, ResourceInfo, TemplateInfo, ToolAnnotations,
     ToolInfo,
 };
+pub use questions::{Capability, Elicited, Form, Root, Sampled, Sampling};
 
 /// The free-form `_meta` object that MCP allows on most values.
 pub type Meta = serde_json::Map<String, serde_json::Value>;

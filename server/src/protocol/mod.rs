@@ -5,6 +5,9 @@ mod encode;
 mod failure;
 mod framing;
 mod message;
+mod mirror;
+#[allow(dead_code, reason = "the server spells out some of these names itself")]
+pub(crate) mod names;
 mod revision;
 mod writer;
 
@@ -17,6 +20,7 @@ pub(crate) use message::{
     Call, Completable, CompletionRequest, Filter, Incoming, List, Message, Request, RequestId,
     RequestMeta, Retry,
 };
+pub(crate) use mirror::Mirrored;
 pub(crate) use revision::Adapt;
 pub use revision::{Revision, UnknownRevision};
 pub(crate) use writer::Writer;

@@ -19,8 +19,8 @@ pub(crate) use seal::Seal;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 
-use crate::Caller;
 use crate::transport::{self, Serve};
+use crate::{Caller, Client};
 
 /// One node of an MCP server. Clones are cheap, and are the same node.
 #[derive(Clone)]
@@ -89,6 +89,17 @@ impl Server {
     /// `/healthz` and `/readyz`, which stand apart because an app may have its own.
     pub fn probes<S: Clone + Send + Sync + 'static>(&self) -> axum::Router<S> {
         transport::http::probes(self.node.clone())
+    }
+
+    /// A client that reaches this server in process, with no socket, as an anonymous caller.
+    pub fn client(&self) -> Client {
+        self.client_as(Caller::anonymous())
+    }
+
+    /// A client that reaches this server in process as `caller`, who needs no token.
+    pub fn client_as(&self, caller: Caller) -> Client {
+        let host = self.node.policy.hosts.iter().find_map(|host| host.parse().ok());
+        Client::in_process(self.router(), host, caller)
     }
 
     /// Whether the node has reached its hub once and is not draining.

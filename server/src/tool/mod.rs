@@ -1,16 +1,15 @@
 //! Declaring tools.
 
-mod mirror;
 mod resources;
 mod returns;
 
-pub(crate) use mirror::Mirrored;
 pub(crate) use resources::resource_tools;
 pub use returns::IntoToolResult;
 use serde_json::{Value, json};
 
 use crate::auth::Access;
 use crate::handler::{Action, described};
+pub(crate) use crate::protocol::Mirrored;
 use crate::{Handler, ToolAnnotations, ToolInfo, ToolResult};
 
 /// Something for a model to call.

@@ -1,22 +1,24 @@
-//! The client, against a real server here and against scripted ones in `troubles`.
+//! The client, against a real server. The submodules also use mock servers.
 
-mod script;
-mod troubles;
+mod extensions;
+mod failures;
+mod mock;
+mod questions;
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use mcpcast::auth::StaticTokens;
 use mcpcast::client::{Change, ClientError, Event, Interest, Listener};
 use mcpcast::{
-    Args, Builder, Caller, Client, Limits, Partial, Prompt, Resource, Revision, Server, Tool, Vars,
+    Args, Builder, Caller, Limits, Partial, Prompt, Resource, Revision, Server, Tool, Vars,
 };
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
-const DEADLINE: Duration = Duration::from_secs(30);
-const ERAS: [Revision; 2] = [Revision::V2025_11_25, Revision::V2026_07_28];
+use crate::support::{DEADLINE, client_of, read_text, serve};
+
+const SESSION_AND_SESSIONLESS: [Revision; 2] = [Revision::V2025_11_25, Revision::V2026_07_28];
 
 #[derive(serde::Deserialize)]
 struct Entry {
@@ -51,37 +53,23 @@ fn notebook() -> Builder {
         .prompt(Prompt::new("visit", place).complete(suggest))
 }
 
-pub async fn serve(server: &Server) -> SocketAddr {
-    let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = socket.local_addr().unwrap();
-    tokio::spawn(axum::serve(socket, server.router()).into_future());
-    address
-}
-
-pub fn client_of(address: SocketAddr) -> Client {
-    Client::new(&format!("http://{address}")).unwrap()
-}
-
-/// Carries connections to `target` until it is aborted, which cuts them all.
-fn relay(socket: &std::net::TcpListener, target: SocketAddr) -> JoinHandle<()> {
+/// Forwards connections to `target`. Aborting the task cuts them all.
+fn proxy(socket: &std::net::TcpListener, target: SocketAddr) -> JoinHandle<()> {
     socket.set_nonblocking(true).unwrap();
     let socket = TcpListener::from_std(socket.try_clone().unwrap()).unwrap();
     tokio::spawn(async move {
         let mut connections = JoinSet::new();
-        while let Ok((mut near, _)) = socket.accept().await {
-            let mut far = TcpStream::connect(target).await.unwrap();
-            connections
-                .spawn(async move { tokio::io::copy_bidirectional(&mut near, &mut far).await });
+        while let Ok((mut inbound, _)) = socket.accept().await {
+            let mut outbound = TcpStream::connect(target).await.unwrap();
+            connections.spawn(async move {
+                tokio::io::copy_bidirectional(&mut inbound, &mut outbound).await
+            });
         }
     })
 }
 
-async fn next(listener: &mut Listener) -> Event {
+async fn next_event(listener: &mut Listener) -> Event {
     tokio::time::timeout(DEADLINE, listener.next()).await.unwrap().unwrap()
-}
-
-async fn text(client: &Client, uri: &str) -> String {
-    client.read(uri).await.unwrap()[0].as_text().unwrap().to_owned()
 }
 
 #[tokio::test]
@@ -93,11 +81,16 @@ async fn every_request_works_on_every_revision_over_a_socket_and_in_process() {
             let client = client.clone().with_revision(revision);
             assert_eq!(client.revision().await.unwrap(), revision);
 
-            let uris: Vec<_> =
-                client.resources().await.unwrap().into_iter().map(|r| r.uri).collect();
+            let uris: Vec<_> = client
+                .resources()
+                .await
+                .unwrap()
+                .into_iter()
+                .map(|resource| resource.uri)
+                .collect();
             assert_eq!(uris, ["n://café", "n://cover", "n://me"]);
-            assert_eq!(text(&client, "n://entries/7").await, "entry 7");
-            assert_eq!(text(&client, "n://café").await, "open");
+            assert_eq!(read_text(&client, "n://entries/7").await, "entry 7");
+            assert_eq!(read_text(&client, "n://café").await, "open");
             assert_eq!(client.read("n://cover").await.unwrap()[0].as_bytes(), [0xFB, 0xFF]);
 
             let template = client.templates().await.unwrap().remove(0).uri_template;
@@ -135,21 +128,21 @@ async fn a_token_or_an_in_process_caller_says_who_is_asking() {
     let tokens = StaticTokens::new().token("secret", Caller::new("ada"));
     let server = notebook().authenticator(tokens).build().await.unwrap();
     let address = serve(&server).await;
-    for revision in ERAS {
+    for revision in SESSION_AND_SESSIONLESS {
         let stranger = client_of(address).with_revision(revision);
         assert!(matches!(stranger.read("n://me").await, Err(ClientError::Unauthorized { .. })));
         let ada = stranger.with_token("secret\n").unwrap();
-        assert_eq!(text(&ada, "n://me").await, "ada");
+        assert_eq!(read_text(&ada, "n://me").await, "ada");
         let error = ada.read("n://vault").await.unwrap_err();
         assert!(matches!(error, ClientError::Forbidden { scopes, .. } if scopes == ["vault"]));
     }
-    assert_eq!(text(&server.client_as(Caller::new("bob")), "n://me").await, "bob");
+    assert_eq!(read_text(&server.client_as(Caller::new("bob")), "n://me").await, "bob");
 }
 
 #[tokio::test]
 async fn an_in_process_client_works_whatever_hosts_are_allowed() {
     let server = notebook().allowed_hosts(["mcp.example.com"]).build().await.unwrap();
-    assert_eq!(text(&server.client(), "n://me").await, "nobody");
+    assert_eq!(read_text(&server.client(), "n://me").await, "nobody");
 }
 
 #[tokio::test]
@@ -162,37 +155,40 @@ async fn a_listener_hears_changes_and_learns_what_was_refused() {
         assert_eq!(listener.refused(), ["n://vault", "n://nothing"]);
 
         server.notify_resource_updated("n://caf%C3%A9").await.unwrap();
-        let event = next(&mut listener).await;
+        let event = next_event(&mut listener).await;
         assert!(matches!(event, Event::Changed(Change::Resource(uri)) if uri == "n://café"));
         server.notify_resource_list_changed().await.unwrap();
-        assert!(matches!(next(&mut listener).await, Event::Changed(Change::ResourceList)));
+        assert!(matches!(next_event(&mut listener).await, Event::Changed(Change::ResourceList)));
         listener.close().await.unwrap();
     }
 }
 
 #[tokio::test]
 async fn a_change_while_the_connection_is_cut_is_reported() {
-    for (revision, restarts) in ERAS.into_iter().flat_map(|era| [(era, false), (era, true)]) {
+    for (revision, restarts) in SESSION_AND_SESSIONLESS
+        .into_iter()
+        .flat_map(|revision| [(revision, false), (revision, true)])
+    {
         let mut server = notebook().build().await.unwrap();
         let socket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let first = relay(&socket, serve(&server).await);
+        let first = proxy(&socket, serve(&server).await);
         let client = client_of(socket.local_addr().unwrap()).with_revision(revision);
         let mut listener =
             client.listen(Interest::resources(["n://me", "n://cover"])).await.unwrap();
         server.notify_resource_updated("n://cover").await.unwrap();
-        assert!(matches!(next(&mut listener).await, Event::Changed(_)));
+        assert!(matches!(next_event(&mut listener).await, Event::Changed(_)));
 
         first.abort();
-        assert!(matches!(next(&mut listener).await, Event::Disconnected(_)));
+        assert!(matches!(next_event(&mut listener).await, Event::Disconnected(_)));
         if restarts {
             server = notebook().build().await.unwrap();
         }
         server.notify_resource_updated("n://me").await.unwrap();
-        let second = relay(&socket, serve(&server).await);
+        let second = proxy(&socket, serve(&server).await);
 
-        assert!(matches!(next(&mut listener).await, Event::Reconnected));
+        assert!(matches!(next_event(&mut listener).await, Event::Reconnected));
         let resumes = revision.has_sessions() && !restarts;
-        match (next(&mut listener).await, resumes) {
+        match (next_event(&mut listener).await, resumes) {
             (Event::Changed(change), true) | (Event::MayHaveChanged(change), false) => {
                 assert_eq!(change, Change::Resource("n://me".into()));
             }

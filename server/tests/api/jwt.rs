@@ -11,6 +11,7 @@ use mcpcast::{Caller, Resource, Server};
 use serde_json::{Value, json};
 
 use self::issuer::{AUDIENCE, Issuer, Key, OAUTH, OPENID, encode};
+use crate::support::{DEADLINE, client_of, serve};
 
 struct Setup {
     key: Key,
@@ -41,21 +42,22 @@ impl Setup {
 
 #[track_caller]
 fn assert_invalid(outcome: Result<Caller, AuthError>, cause: &str) {
-    let is_for_that = matches!(&outcome, Err(AuthError::Invalid(reason)) if reason.contains(cause));
-    assert!(is_for_that, "expected `{cause}`, got {outcome:?}");
+    let has_that_cause =
+        matches!(&outcome, Err(AuthError::Invalid(reason)) if reason.contains(cause));
+    assert!(has_that_cause, "expected `{cause}`, got {outcome:?}");
 }
 
-async fn until(condition: impl AsyncFn() -> bool) {
+async fn wait_until(condition: impl AsyncFn() -> bool) {
     let polling = async {
         while !condition().await {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(30), polling).await.unwrap();
+    tokio::time::timeout(DEADLINE, polling).await.unwrap();
 }
 
-/// Moves the runtime's clock on. Nothing may be in flight, or it would time out.
-async fn pass(seconds: u64) {
+/// Moves the runtime's clock forward. No request may be in flight, since it would time out.
+async fn advance_clock(seconds: u64) {
     tokio::time::pause();
     tokio::time::advance(Duration::from_secs(seconds)).await;
     tokio::time::resume();
@@ -67,9 +69,10 @@ async fn keys_of_each_family_are_found_by_either_discovery_or_by_url() {
     for (metadata_path, discovers) in [(OPENID, true), (OAUTH, true), ("/none", false)] {
         let issuer = Issuer::start(metadata_path, &keys).await;
         issuer.state.lock().keys.insert(0, json!({ "kty": "EC", "crv": "from-the-future" }));
-        let jwt = match discovers {
-            true => Jwt::discover(&issuer.name, AUDIENCE).unwrap(),
-            false => Jwt::with_jwks(&issuer.name, AUDIENCE, &issuer.jwks_url).unwrap(),
+        let jwt = if discovers {
+            Jwt::discover(&issuer.name, AUDIENCE).unwrap()
+        } else {
+            Jwt::with_jwks(&issuer.name, AUDIENCE, &issuer.jwks_url).unwrap()
         };
         for key in keys {
             let caller = jwt.authenticate(&key.token(&issuer.claims(json!({})))).await.unwrap();
@@ -106,7 +109,8 @@ async fn issuer_audience_expiry_and_subject_are_required() {
 #[tokio::test]
 async fn only_the_issuers_asymmetric_signature_will_do() {
     let setup = Setup::new(|jwt| jwt).await;
-    let (symmetric, mut for_encryption) = (Key::symmetric("shared"), Key::p256("enc"));
+    let symmetric = Key::symmetric("shared");
+    let mut for_encryption = Key::p256("enc");
     for_encryption.jwk["use"] = "enc".into();
     setup.issuer.publish(&[&setup.key, &symmetric, &for_encryption]);
 
@@ -160,7 +164,7 @@ async fn a_remembered_token_still_expires() {
     setup.signed_by(&setup.key).await.unwrap();
     let expiry = jsonwebtoken::get_current_timestamp() + 2;
     setup.with_claims(json!({ "exp": expiry })).await.unwrap();
-    until(async || setup.with_claims(json!({ "exp": expiry })).await.is_err()).await;
+    wait_until(async || setup.with_claims(json!({ "exp": expiry })).await.is_err()).await;
     assert_invalid(setup.with_claims(json!({ "exp": expiry })).await, "expired");
 }
 
@@ -184,7 +188,7 @@ async fn unknown_keys_cause_a_fetch_only_now_and_then() {
             assert_invalid(setup.signed_by(&Key::ed25519(&id.to_string())).await, "not signed");
         }
         assert_eq!(setup.key_fetches(), fetches);
-        pass(6).await;
+        advance_clock(6).await;
     }
 }
 
@@ -195,9 +199,9 @@ async fn a_withdrawn_key_stops_working_even_for_a_remembered_token() {
         let token = setup.key.token(&setup.issuer.claims(json!({})));
         setup.jwt.authenticate(&token).await.unwrap();
         setup.issuer.publish(&[]);
-        pass(idle_seconds).await;
+        advance_clock(idle_seconds).await;
         if idle_seconds < 600 {
-            until(async || setup.jwt.authenticate(&token).await.is_err()).await;
+            wait_until(async || setup.jwt.authenticate(&token).await.is_err()).await;
         }
         assert_invalid(setup.jwt.authenticate(&token).await, "not signed by the issuer");
     }
@@ -209,7 +213,7 @@ async fn an_unreachable_issuer_is_unavailable_until_it_returns() {
     setup.issuer.state.lock().is_down = true;
     assert!(matches!(setup.signed_by(&setup.key).await, Err(AuthError::Unavailable(_))));
     setup.issuer.state.lock().is_down = false;
-    pass(2).await;
+    advance_clock(2).await;
     setup.signed_by(&setup.key).await.unwrap();
 }
 
@@ -218,10 +222,10 @@ async fn known_keys_outlast_an_outage_by_an_hour() {
     let setup = Setup::new(|jwt| jwt).await;
     setup.signed_by(&setup.key).await.unwrap();
     setup.issuer.state.lock().is_down = true;
-    pass(1800).await;
+    advance_clock(1800).await;
     setup.signed_by(&setup.key).await.unwrap();
     assert!(matches!(setup.signed_by(&Key::p256("new")).await, Err(AuthError::Unavailable(_))));
-    pass(2400).await;
+    advance_clock(2400).await;
     assert!(matches!(setup.signed_by(&setup.key).await, Err(AuthError::Unavailable(_))));
 }
 
@@ -240,7 +244,7 @@ async fn a_server_answers_by_what_it_learns_of_the_token() {
     let tenant = |caller: Caller| async move { caller.tenant().map(str::to_owned) };
     let builder = Server::builder("orders", "1.0").resource(Resource::new("me://tenant", tenant));
     let server = builder.authenticator(jwt).build().await.unwrap();
-    let client = crate::client::client_of(crate::client::serve(&server).await);
+    let client = client_of(serve(&server).await);
     let read = async |claims| {
         let token = key.token(&issuer.claims(claims));
         client.clone().with_token(token).unwrap().read("me://tenant").await
@@ -249,7 +253,7 @@ async fn a_server_answers_by_what_it_learns_of_the_token() {
     issuer.state.lock().is_down = true;
     assert!(matches!(read(json!({ "org": "acme" })).await, Err(ClientError::Unavailable { .. })));
     issuer.state.lock().is_down = false;
-    pass(2).await;
+    advance_clock(2).await;
     assert_eq!(read(json!({ "org": "acme" })).await.unwrap()[0].as_text(), Some("acme"));
     assert!(matches!(read(json!({})).await, Err(ClientError::Unauthorized { .. })));
 }

@@ -1,4 +1,4 @@
-//! An authorization server on a socket. It signs without the library that verifies.
+//! An authorization server on a socket. It signs tokens without the library that verifies them.
 
 use std::sync::Arc;
 
@@ -23,11 +23,11 @@ pub const OAUTH: &str = "/.well-known/oauth-authorization-server/realm";
 pub struct Issuer {
     pub name: String,
     pub jwks_url: String,
-    pub state: Arc<Mutex<State>>,
+    pub state: Arc<Mutex<IssuerState>>,
 }
 
 #[derive(Default)]
-pub struct State {
+pub struct IssuerState {
     pub keys: Vec<Value>,
     pub is_down: bool,
     pub key_fetches: usize,
@@ -37,7 +37,8 @@ impl Issuer {
     pub async fn start(metadata_path: &'static str, keys: &[&Key]) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let origin = format!("http://{}", socket.local_addr().unwrap());
-        let (name, jwks_url) = (format!("{origin}/realm"), format!("{origin}/keys"));
+        let name = format!("{origin}/realm");
+        let jwks_url = format!("{origin}/keys");
         let metadata = json!({ "issuer": name, "jwks_uri": jwks_url });
         let issuer = Self { name, jwks_url, state: Arc::default() };
         issuer.publish(keys);
@@ -45,7 +46,9 @@ impl Issuer {
         let state = issuer.state.clone();
         let answer = move |uri: Uri| async move {
             let mut state = state.lock();
-            state.key_fetches += usize::from(uri == "/keys");
+            if uri == "/keys" {
+                state.key_fetches += 1;
+            }
             match uri.path() {
                 _ if state.is_down => StatusCode::BAD_GATEWAY.into_response(),
                 "/keys" => Json(json!({ "keys": state.keys })).into_response(),
@@ -61,7 +64,7 @@ impl Issuer {
         self.state.lock().keys = keys.iter().map(|key| key.jwk.clone()).collect();
     }
 
-    /// Good claims for `ada`, with `changes` applied. A null removes a claim.
+    /// Returns valid claims for `ada`, with `changes` applied. A null removes a claim.
     pub fn claims(&self, changes: Value) -> Value {
         let expiry = jsonwebtoken::get_current_timestamp() + 3600;
         let mut claims = json!({ "iss": self.name, "aud": AUDIENCE, "sub": "ada", "exp": expiry });

@@ -1,4 +1,4 @@
-//! A server on a socket that plays a script, to do what a real one does only in trouble.
+//! A server on a socket whose every response the test chooses.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -9,52 +9,60 @@ use axum::{Json, Router};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, Method, StatusCode};
-use mcpcast::Client;
+use mcpcast::{Client, Revision};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 #[derive(Clone, Debug)]
-pub struct Seen {
-    /// The JSON-RPC method, or else the HTTP one.
+pub struct MockRequest {
+    /// The JSON-RPC method, or the HTTP method if the body has none.
     pub method: String,
-    /// How many with that method came before.
-    pub count: usize,
+    /// How many requests with the same method came before this one.
+    pub index: usize,
     pub headers: HeaderMap,
     pub body: Value,
 }
 
-pub struct Script {
+pub struct MockServer {
     pub client: Client,
-    seen: Arc<Mutex<Vec<Seen>>>,
+    requests: Arc<Mutex<Vec<MockRequest>>>,
 }
 
-impl Script {
-    pub async fn play(answer: impl Fn(&Seen) -> Response + Clone + Send + Sync + 'static) -> Self {
+impl MockServer {
+    pub async fn start(
+        respond: impl Fn(&MockRequest) -> Response + Clone + Send + Sync + 'static,
+    ) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let client = Client::new(&format!("http://{}", socket.local_addr().unwrap())).unwrap();
-        let seen = Arc::new(Mutex::new(Vec::<Seen>::new()));
-        let log = seen.clone();
+        let requests = Arc::new(Mutex::new(Vec::<MockRequest>::new()));
+        let log = requests.clone();
         let handler = move |verb: Method, headers: HeaderMap, body: Bytes| async move {
             let body: Value = serde_json::from_slice(&body).unwrap_or_default();
             let method = body["method"].as_str().unwrap_or(verb.as_str()).to_owned();
             let mut log = log.lock();
-            let count = log.iter().filter(|seen| seen.method == method).count();
-            let request = Seen { method, count, headers, body };
+            let index = log.iter().filter(|request| request.method == method).count();
+            let request = MockRequest { method, index, headers, body };
             log.push(request.clone());
-            answer(&request)
+            respond(&request)
         };
         let router = Router::new().route("/mcp", axum::routing::any(handler));
         tokio::spawn(axum::serve(socket, router).into_future());
-        Self { client, seen }
+        Self { client, requests }
     }
 
-    pub fn seen(&self, method: &str) -> Vec<Seen> {
-        self.seen.lock().iter().filter(|seen| seen.method == method).cloned().collect()
+    /// Returns a client that speaks 2026-07-28 without asking whether the server does.
+    pub fn sessionless_client(&self) -> Client {
+        self.client.clone().with_revision(Revision::V2026_07_28)
+    }
+
+    /// Returns the requests with this method that have been received.
+    pub fn requests(&self, method: &str) -> Vec<MockRequest> {
+        self.requests.lock().iter().filter(|request| request.method == method).cloned().collect()
     }
 }
 
-impl Seen {
+impl MockRequest {
     pub fn result(&self, result: Value) -> Response {
         Json(json!({ "jsonrpc": "2.0", "id": self.body["id"], "result": result })).into_response()
     }
@@ -65,13 +73,13 @@ impl Seen {
             .into_response()
     }
 
-    /// What a server that knows only 2025-06-18 answers. Its sessions are `s0`, `s1`...
-    pub fn as_an_older_server(&self) -> Response {
+    /// Responds as a server that knows only 2025-06-18. Its session ids are `s0`, `s1` and so on.
+    pub fn respond_as_older_server(&self) -> Response {
         match &*self.method {
             "server/discover" => (StatusCode::BAD_REQUEST, "no session").into_response(),
             "initialize" => {
                 let result = json!({ "protocolVersion": "2025-06-18", "capabilities": {} });
-                ([("mcp-session-id", format!("s{}", self.count))], self.result(result))
+                ([("mcp-session-id", format!("s{}", self.index))], self.result(result))
                     .into_response()
             }
             "resources/subscribe" => self.result(json!({})),
@@ -80,26 +88,26 @@ impl Seen {
     }
 }
 
-/// A stream of `text` that then ends.
-pub fn events(text: String) -> Response {
+/// Returns an event stream that carries `text` and then ends.
+pub fn sse_response(text: String) -> Response {
     ([("content-type", "text/event-stream")], text).into_response()
 }
 
-/// A stream of `text` that then goes silent.
-pub fn events_then_silence(text: String) -> Response {
+/// Returns an event stream that carries `text` and then stays open in silence.
+pub fn sse_response_then_silence(text: String) -> Response {
     let body = stream::iter([Ok::<_, Infallible>(text)]).chain(stream::pending());
-    events(String::new()).map(|_| Body::from_stream(body))
+    sse_response(String::new()).map(|_| Body::from_stream(body))
 }
 
-pub fn event(method: &str, params: Value) -> String {
+pub fn notification_event(method: &str, params: Value) -> String {
     format!("data: {}\r\n\r\n", json!({ "jsonrpc": "2.0", "method": method, "params": params }))
 }
 
 pub fn acknowledged(uris: &[&str]) -> String {
     let params = json!({ "notifications": { "resourceSubscriptions": uris } });
-    event("notifications/subscriptions/acknowledged", params)
+    notification_event("notifications/subscriptions/acknowledged", params)
 }
 
 pub fn updated(uri: &str) -> String {
-    event("notifications/resources/updated", json!({ "uri": uri }))
+    notification_event("notifications/resources/updated", json!({ "uri": uri }))
 }

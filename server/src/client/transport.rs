@@ -13,26 +13,29 @@ use reqwest::redirect::Policy;
 use tower::ServiceExt;
 
 use super::{ClientError, Result};
-use crate::transport::http::MCP_PATH;
-use crate::{Caller, Server};
+use crate::auth::Caller;
+use crate::protocol::names::MCP_PATH;
 
 const MAX_REDIRECTS: usize = 5;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(45);
 
+/// Sends HTTP requests to one MCP endpoint. It knows nothing of JSON-RPC.
 #[derive(Clone)]
-pub(super) struct Link {
-    way: Way,
+pub(super) struct Transport {
+    endpoint: Endpoint,
     authorization: Option<HeaderValue>,
     pub timeout: Duration,
     pub silence_limit: Duration,
 }
 
 #[derive(Clone)]
-enum Way {
-    Remote(reqwest::Client, Url),
+enum Endpoint {
+    Remote { http: reqwest::Client, url: Url },
     InProcess { router: Router, host: Option<HeaderValue>, caller: Caller },
 }
 
-impl Link {
+impl Transport {
     pub fn remote(url: &str) -> Result<Self> {
         // The URL is not quoted, since it may hold a secret.
         let advice = "the server's URL must be like http://127.0.0.1:8080/mcp or https://host/mcp";
@@ -42,17 +45,21 @@ impl Link {
         if url.path() == "/" {
             url.set_path(MCP_PATH);
         }
-        Ok(Self::new(Way::Remote(http_client(&url).map_err(transport)?, url)))
+        let http = http_client(&url).map_err(transport)?;
+        Ok(Self::new(Endpoint::Remote { http, url }))
     }
 
-    pub fn in_process(server: &Server, caller: Caller) -> Self {
-        let host = server.node.policy.hosts.iter().find_map(|host| host.parse().ok());
-        Self::new(Way::InProcess { router: server.router(), host, caller })
+    pub fn in_process(router: Router, host: Option<HeaderValue>, caller: Caller) -> Self {
+        Self::new(Endpoint::InProcess { router, host, caller })
     }
 
-    fn new(way: Way) -> Self {
-        let (timeout, silence_limit) = (Duration::from_secs(60), Duration::from_secs(45));
-        Self { way, authorization: None, timeout, silence_limit }
+    fn new(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            authorization: None,
+            timeout: DEFAULT_TIMEOUT,
+            silence_limit: DEFAULT_SILENCE_LIMIT,
+        }
     }
 
     pub fn set_token(&mut self, token: &str) -> Result<()> {
@@ -65,7 +72,8 @@ impl Link {
         Ok(())
     }
 
-    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Runs `work`, and fails if it takes longer than a request may.
+    pub async fn within_timeout<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let outcome = tokio::time::timeout(self.timeout, work).await;
         outcome.unwrap_or(Err(ClientError::Timeout(self.timeout)))
     }
@@ -80,14 +88,18 @@ impl Link {
         if !body.is_empty() {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         }
-        headers.extend(self.authorization.clone().map(|value| (AUTHORIZATION, value)));
-        match &self.way {
-            Way::Remote(http, url) => {
+        if let Some(authorization) = &self.authorization {
+            headers.insert(AUTHORIZATION, authorization.clone());
+        }
+        match &self.endpoint {
+            Endpoint::Remote { http, url } => {
                 let request = http.request(method, url.clone()).headers(headers).body(body);
                 Ok(Response::from(request.send().await.map_err(transport)?).map(Body::new))
             }
-            Way::InProcess { router, host, caller } => {
-                headers.extend(host.clone().map(|host| (HOST, host)));
+            Endpoint::InProcess { router, host, caller } => {
+                if let Some(host) = host {
+                    headers.insert(HOST, host.clone());
+                }
                 let mut request = Request::new(Body::from(body));
                 *request.method_mut() = method;
                 *request.uri_mut() = Uri::from_static(MCP_PATH);
@@ -121,11 +133,11 @@ fn transport(error: reqwest::Error) -> ClientError {
     ClientError::Transport(error.without_url().into())
 }
 
-impl fmt::Debug for Link {
+impl fmt::Debug for Transport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.way {
-            Way::Remote(_, url) => f.write_str(&url.origin().ascii_serialization()),
-            Way::InProcess { .. } => f.write_str("in process"),
+        match &self.endpoint {
+            Endpoint::Remote { url, .. } => f.write_str(&url.origin().ascii_serialization()),
+            Endpoint::InProcess { .. } => f.write_str("in process"),
         }
     }
 }
