@@ -32,6 +32,7 @@
 //! another service | [`hub`] | | require tokens | [`auth`] |
 
 pub mod auth;
+mod catalog;
 pub mod client;
 mod console;
 mod dispatch;
@@ -53,6 +54,7 @@ mod tool;
 mod transport;
 
 pub use auth::Caller;
+pub use catalog::{Catalog, IntoCatalog};
 pub use client::Client;
 pub use error::{Error, Result};
 pub use handler::{
@@ -61,7 +63,7 @@ pub use handler::{
 };
 pub use limits::{Limits, Quota};
 pub use mcpcast_hub::{Audience, Notification};
-pub use mcpcast_macros::{prompt, resource, tool};
+pub use mcpcast_macros::{catalog, prompt, resource, tool};
 pub use model::{
     Annotations, Capability, Content, ContentKind, Contents, Elicited, Icon, Meta, PromptArgument,
     PromptInfo, PromptMessage, PromptResult, ResourceInfo, Role, Root, Sampled, Sampling,
@@ -80,7 +82,7 @@ pub use {mcpcast_hub as hub, mcpcast_session as session, mcpcast_uri as uri};
 pub mod __private {
     pub use {inventory, schemars, serde};
 
-    pub use crate::handler::Declaration;
+    pub use crate::handler::{Declaration, diagnostics};
 }
 
 /// Finishes `work` for a destructor, unless the runtime is gone too.

@@ -1,13 +1,21 @@
 //! The attribute macros of mcpcast. Use them through the `mcpcast` crate.
 //!
-//! Each leaves its function as it is, and records beside it how to build the resource, tool or
-//! prompt. The server's builder finds that record by the function's type.
+//! An attribute on a function leaves the function as it is, and records beside it how to build the
+//! resource, tool or prompt. The server's builder finds that record by the function's type.
+//! `#[catalog]` builds the same things for the methods of an `impl` block, in an implementation of
+//! `IntoCatalog`.
 
-mod expand;
+mod arguments;
+mod catalog;
+mod checks;
+mod declaration;
+mod function;
+mod handler;
 mod options;
 mod parameters;
+mod types;
 
-use expand::Kind;
+use declaration::Kind;
 use proc_macro::TokenStream;
 
 /// Declares a function, async or plain, as the handler of a URI or an RFC 6570 template.
@@ -57,7 +65,7 @@ use proc_macro::TokenStream;
 /// ```
 #[proc_macro_attribute]
 pub fn resource(options: TokenStream, function: TokenStream) -> TokenStream {
-    expand::expand(Kind::Resource, options.into(), function.into()).into()
+    function::expand(Kind::Resource, options.into(), function.into()).into()
 }
 
 /// Declares a function, async or plain, as a tool.
@@ -82,14 +90,15 @@ pub fn resource(options: TokenStream, function: TokenStream) -> TokenStream {
 ///
 /// Each argument is a property of the input schema, and may have a doc comment and `serde` and
 /// `schemars` attributes. The exceptions are `State`, `Context`, `Caller`, any other `FromContext`
-/// type marked `#[context]`, and `Args<T>`, which receives all the arguments as one struct.
+/// type marked `#[context]`, and `Args<T>`, which receives all the arguments as one struct. A
+/// `FromContext` type without the mark does not compile, so a client can never choose its value.
 ///
 /// Each option calls the method of `Tool` with the same name: `name`, `title`, `description`,
 /// `icon`, `meta("key", value)`, `scopes`, `tenants`, `input_schema`, `output_schema`, `read_only`,
 /// `destructive`, `idempotent` and `open_world`. An option with no value is `true`.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, function: TokenStream) -> TokenStream {
-    expand::expand(Kind::Tool, options.into(), function.into()).into()
+    function::expand(Kind::Tool, options.into(), function.into()).into()
 }
 
 /// Declares a function, async or plain, as a prompt.
@@ -103,8 +112,66 @@ pub fn tool(options: TokenStream, function: TokenStream) -> TokenStream {
 /// ```
 ///
 /// Arguments are as for [`macro@tool`], but arrive as strings and are parsed. The options are
-/// `name`, `title`, `description`, `icon`, `meta("key", value)`, `scopes`, `tenants` and `complete`.
+/// `name`, `title`, `description`, `icon`, `meta("key", value)`, `scopes`, `tenants` and
+/// `complete`.
 #[proc_macro_attribute]
 pub fn prompt(options: TokenStream, function: TokenStream) -> TokenStream {
-    expand::expand(Kind::Prompt, options.into(), function.into()).into()
+    function::expand(Kind::Prompt, options.into(), function.into()).into()
+}
+
+/// Declares the marked methods of an `impl` block as handlers, which share one value of the type.
+///
+/// ```
+/// use std::sync::Mutex;
+///
+/// use mcpcast::{Caller, Server};
+///
+/// #[derive(Default)]
+/// struct Notebook {
+///     owner: String,
+///     entries: Mutex<Vec<String>>,
+/// }
+///
+/// #[mcpcast::catalog]
+/// impl Notebook {
+///     /// One entry by its number.
+///     #[resource("notebook://entries/{number}", guard = Self::is_owner)]
+///     fn entry(&self, number: usize) -> Option<String> {
+///         self.entries.lock().unwrap().get(number).cloned()
+///     }
+///
+///     /// Adds an entry.
+///     #[tool]
+///     async fn add(&self, text: String) {
+///         self.entries.lock().unwrap().push(text);
+///     }
+///
+///     fn is_owner(&self, caller: Caller) -> bool {
+///         caller.subject() == Some(&self.owner)
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let notebook = Notebook { owner: "ada".into(), ..Notebook::default() };
+/// notebook.add("Buy ink.".into()).await;
+///
+/// let server = Server::builder("notebook", "1.0").merge(notebook).build().await?;
+/// let entry = server.client_as(Caller::new("ada")).read("notebook://entries/0").await?;
+/// assert_eq!(entry[0].as_text(), Some("Buy ink."));
+/// # Ok(()) }
+/// ```
+///
+/// [`#[resource]`](macro@resource), [`#[tool]`](macro@tool) and [`#[prompt]`](macro@prompt) take
+/// the same arguments and options as on functions, and need no import here. A marked method is
+/// async or plain, takes `&self` or no receiver, and stays an ordinary method.
+///
+/// An option that takes a handler, such as `guard`, `list` or `complete`, can name a method of the
+/// same block as `Self::name`. That method too is async or plain, and may take `&self`.
+///
+/// The attribute implements `IntoCatalog`, so a type can have only one such block. The type may be
+/// generic, and must be `Send + Sync + 'static`. To keep a handle on the value, merge an `Arc` of
+/// it.
+#[proc_macro_attribute]
+pub fn catalog(options: TokenStream, block: TokenStream) -> TokenStream {
+    catalog::expand(options.into(), block.into()).into()
 }

@@ -1,39 +1,46 @@
-//! What can be told of a function's parameters from their syntax.
+//! The parameters of a handler.
 
 use syn::ext::IdentExt;
-use syn::{Attribute, Error, FnArg, Ident, Pat, Signature, Type};
+use syn::{Attribute, FnArg, Ident, Pat, PatType, Signature, Type};
 
+use crate::types;
+
+/// The types that a tool or prompt takes from the server without being marked `#[context]`.
+pub(crate) const BUILT_IN_EXTRACTORS: &[&str] = &["State", "Context", "Caller", "Args"];
+
+#[derive(Clone)]
 pub(crate) struct Parameter {
     /// The name that it binds, if its pattern is just a name.
     pub(crate) ident: Option<Ident>,
     pub(crate) ty: Type,
-    /// Those that belong on a field of the arguments' struct.
-    pub(crate) attributes: Vec<Attribute>,
-    pub(crate) marked_context: bool,
+    /// Its doc comment and its `serde` and `schemars` attributes.
+    pub(crate) field_attributes: Vec<Attribute>,
+    pub(crate) is_marked_context: bool,
 }
 
 impl Parameter {
-    /// Reads the parameters, taking from them the attributes that Rust would not allow there.
-    pub(crate) fn take_all(signature: &mut Signature) -> syn::Result<Vec<Self>> {
-        signature.inputs.iter_mut().map(Self::take).collect()
+    /// Reads every parameter but `self`, and removes the attributes that Rust does not allow there.
+    pub(crate) fn take_all(signature: &mut Signature) -> Vec<Self> {
+        let mut parameters = Vec::new();
+        for input in &mut signature.inputs {
+            if let FnArg::Typed(typed) = input {
+                parameters.push(Self::take(typed));
+            }
+        }
+        parameters
     }
 
-    fn take(input: &mut FnArg) -> syn::Result<Self> {
-        let FnArg::Typed(typed) = input else {
-            return Err(Error::new_spanned(input, "a handler takes no `self`: use `State<T>`"));
+    fn take(typed: &mut PatType) -> Self {
+        let is_marked_context = !take_attributes(&mut typed.attrs, &["context"]).is_empty();
+        let field_attributes = take_attributes(&mut typed.attrs, &["doc", "serde", "schemars"]);
+        let ident = match &*typed.pat {
+            Pat::Ident(pattern) => Some(pattern.ident.clone()),
+            _ => None,
         };
-        let mut take = |names: &[&str]| -> Vec<_> {
-            let is_named = |it: &mut Attribute| names.iter().any(|name| it.path().is_ident(name));
-            typed.attrs.extract_if(.., is_named).collect()
-        };
-        let marked_context = !take(&["context"]).is_empty();
-        let attributes = take(&["doc", "serde", "schemars"]);
-        let ident =
-            if let Pat::Ident(pattern) = &*typed.pat { Some(pattern.ident.clone()) } else { None };
-        Ok(Self { ident, ty: (*typed.ty).clone(), attributes, marked_context })
+        Self { ident, ty: (*typed.ty).clone(), field_attributes, is_marked_context }
     }
 
-    /// What clients call it: `r#type` is `type`, and `_unused` is `unused`.
+    /// Returns the name that clients use: `r#type` is `type`, and `_unused` is `unused`.
     pub(crate) fn name(&self) -> Option<String> {
         let name = self.ident.as_ref()?.unraw().to_string();
         Some(name.strip_prefix('_').unwrap_or(&name).to_owned())
@@ -41,7 +48,12 @@ impl Parameter {
 
     /// Whether the last segment of its type's path is one of `names`.
     pub(crate) fn is_of_type(&self, names: &[&str]) -> bool {
-        let Type::Path(ty) = &self.ty else { return false };
-        ty.path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
+        types::is_named(&self.ty, names)
     }
+}
+
+fn take_attributes(attributes: &mut Vec<Attribute>, names: &[&str]) -> Vec<Attribute> {
+    let is_wanted =
+        |attribute: &mut Attribute| names.iter().any(|name| attribute.path().is_ident(name));
+    attributes.extract_if(.., is_wanted).collect()
 }

@@ -15,7 +15,8 @@ use crate::{Error, Result};
 
 /// An async function or closure with up to twelve arguments, each of them [`FromContext`].
 #[diagnostic::on_unimplemented(
-    note = "a handler returns a future, and each of its arguments implements `FromContext`"
+    note = "a handler returns a future, and each of its arguments implements `FromContext`",
+    note = "`State` and `Json` must be mcpcast's, not axum's"
 )]
 pub trait Handler<Arguments>: Send + Sync + 'static {
     /// What the function returns, once awaited.

@@ -4,6 +4,7 @@ mod action;
 mod ask;
 mod context;
 mod declare;
+pub mod diagnostics;
 mod extract;
 mod questions;
 mod rounds;

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{Node, Parts, Registry, Server};
 use crate::auth::{Authenticator, Secret};
 use crate::transport::http::Policy;
-use crate::{Declares, Limits, Prompt, Resource, Tool, tool};
+use crate::{Catalog, Declares, Limits, Prompt, Resource, Tool, tool};
 
 /// Why a server could not be built.
 #[derive(Debug, thiserror::Error)]
@@ -90,20 +90,30 @@ impl Builder {
     }
 
     /// Adds a [`Resource`], or a function marked with [`#[resource]`](macro@crate::resource).
-    pub fn resource(mut self, resource: impl Declares<Resource>) -> Self {
+    pub fn resource<M>(mut self, resource: impl Declares<Resource, M>) -> Self {
         self.resources.push(resource.declare());
         self
     }
 
     /// Adds a [`Tool`], or a function marked with [`#[tool]`](macro@crate::tool).
-    pub fn tool(mut self, tool: impl Declares<Tool>) -> Self {
+    pub fn tool<M>(mut self, tool: impl Declares<Tool, M>) -> Self {
         self.tools.push(tool.declare());
         self
     }
 
     /// Adds a [`Prompt`], or a function marked with [`#[prompt]`](macro@crate::prompt).
-    pub fn prompt(mut self, prompt: impl Declares<Prompt>) -> Self {
+    pub fn prompt<M>(mut self, prompt: impl Declares<Prompt, M>) -> Self {
         self.prompts.push(prompt.declare());
+        self
+    }
+
+    /// Adds everything in a [`Catalog`], or in a struct's [`#[catalog]`](macro@crate::catalog)
+    /// block.
+    pub fn merge(mut self, catalog: impl Into<Catalog>) -> Self {
+        let catalog = catalog.into();
+        self.resources.extend(catalog.resources);
+        self.tools.extend(catalog.tools);
+        self.prompts.extend(catalog.prompts);
         self
     }
 

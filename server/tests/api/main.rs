@@ -1,5 +1,6 @@
 //! The library, through its public API.
 
+mod catalog;
 mod client;
 mod jwt;
 mod support;
