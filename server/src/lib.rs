@@ -26,10 +26,11 @@
 //!
 //! | To | See |
 //! | --- | --- |
-//! | declare things | [`#[resource]`](macro@resource), [`#[tool]`](macro@tool),
-//! [`#[prompt]`](macro@prompt) | | use the request in a handler | [`State`], [`Caller`],
-//! [`Context`] | | mount the server in an axum app | [`Server::router`] | | announce changes from
-//! another service | [`hub`] | | require tokens | [`auth`] |
+//! | declare things | [`#[resource]`](macro@resource), [`#[tool]`](macro@tool), [`#[prompt]`](macro@prompt) |
+//! | use the request in a handler | [`State`], [`Caller`], [`Context`] |
+//! | mount the server in an axum app | [`Server::router`] |
+//! | announce changes from another service | [`hub`] |
+//! | require tokens | [`auth`] |
 
 pub mod auth;
 mod catalog;
