@@ -33,6 +33,7 @@
 //! | require tokens | [`auth`] |
 
 pub mod auth;
+mod catalog;
 pub mod client;
 mod console;
 mod dispatch;
@@ -54,19 +55,20 @@ mod tool;
 mod transport;
 
 pub use auth::Caller;
+pub use catalog::{Catalog, IntoCatalog};
 pub use client::Client;
 pub use error::{Error, Result};
 pub use handler::{
-    Args, Capability, Context, Declares, Elicited, FromContext, Handler, Json, Outcome, Partial,
-    Root, Sampled, Sampling, SessionState, State, Vars,
+    Args, Context, Declares, FromContext, Handler, Json, Outcome, Partial, SessionState, State,
+    Vars,
 };
 pub use limits::{Limits, Quota};
 pub use mcpcast_hub::{Audience, Notification};
-pub use mcpcast_macros::{prompt, resource, tool};
+pub use mcpcast_macros::{catalog, prompt, resource, tool};
 pub use model::{
-    Annotations, Content, ContentKind, Contents, Icon, Meta, PromptArgument, PromptInfo,
-    PromptMessage, PromptResult, ResourceInfo, Role, TemplateInfo, ToolAnnotations, ToolInfo,
-    ToolResult,
+    Annotations, Capability, Content, ContentKind, Contents, Elicited, Icon, Meta, PromptArgument,
+    PromptInfo, PromptMessage, PromptResult, ResourceInfo, Role, Root, Sampled, Sampling,
+    TemplateInfo, ToolAnnotations, ToolInfo, ToolResult,
 };
 pub use prompt::{IntoPrompt, Prompt};
 pub use protocol::{LogLevel, Revision, UnknownRevision};
@@ -81,7 +83,7 @@ pub use {mcpcast_hub as hub, mcpcast_session as session, mcpcast_uri as uri};
 pub mod __private {
     pub use {inventory, schemars, serde};
 
-    pub use crate::handler::Declaration;
+    pub use crate::handler::{Declaration, diagnostics};
 }
 
 /// Finishes `work` for a destructor, unless the runtime is gone too.

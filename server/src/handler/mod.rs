@@ -4,6 +4,7 @@ mod action;
 mod ask;
 mod context;
 mod declare;
+pub mod diagnostics;
 mod extract;
 mod questions;
 mod rounds;
@@ -12,7 +13,6 @@ mod strings;
 
 pub(crate) use action::Action;
 pub use action::{Handler, Outcome};
-pub use ask::{Capability, Elicited, Root, Sampled, Sampling};
 pub use context::Context;
 pub(crate) use context::{Input, Scope};
 pub(crate) use declare::described;
