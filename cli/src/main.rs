@@ -40,6 +40,9 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
+    // The library leaves this choice to the application. Unlike its fallback, aws-lc-rs runs on
+    // every processor.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     // Only `serve` has work for several threads, and with one CPU they would only slow it down.
     let is_parallel = matches!(cli.command, Command::Serve(_))
         && available_parallelism().is_ok_and(|cpus| cpus.get() > 1);
@@ -50,8 +53,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     };
     let runtime = builder().enable_all().build()?;
     let result = runtime.block_on(commands::run(cli));
-    // A read of standard input or of a dead network volume cannot be cancelled, so do not wait for
-    // it.
+    // A read of standard input or of a dead network volume cannot be cancelled, so the runtime
+    // does not wait for one.
     runtime.shutdown_background();
     result
 }

@@ -6,25 +6,26 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use crate::Revision;
 use crate::dispatch::Cursor;
-use crate::fanout::{Control, parse_event_id};
-use crate::protocol::{Fault, Incoming, List, Message, Reply, decode};
+use crate::protocol::{FailureKind, Incoming, List, Message, Revision, decode, error_response};
+use crate::sessions::{SessionMessage, parse_event_id};
 
 /// The decoder agrees with a plain JSON parser, and whatever it echoes is one line of JSON.
 pub fn json_rpc(body: &[u8]) {
     let plain = serde_json::from_slice::<Value>(body).ok();
-    match decode(body, 8) {
+    match decode(&body.to_vec().into(), 8) {
         Incoming::One(one) => message(&one, plain.as_ref()),
         Incoming::Batch(all) => {
             let plain = |index| plain.as_ref().map(|batch| &batch[index]);
-            all.iter().enumerate().for_each(|(index, one)| message(one, plain(index)));
+            for (index, one) in all.iter().enumerate() {
+                message(one, plain(index));
+            }
         }
     }
 }
 
 fn message(message: &Message, plain: Option<&Value>) {
-    let internal = Fault::Internal.because("any failure");
+    let internal = FailureKind::Internal.because("any failure");
     let (id, failure) = match message {
         Message::Request(request) => {
             if let Some(plain) = plain {
@@ -39,8 +40,8 @@ fn message(message: &Message, plain: Option<&Value>) {
         Message::Answer { id, .. } | Message::Cancel(id) => (Some(id), &internal),
         Message::Notification => return,
     };
-    assert!(plain.is_none() || *failure.fault() != Fault::Parse, "valid JSON was refused");
-    let reply = Reply::failure(id, Revision::LATEST, failure).json.into_vec();
+    assert!(plain.is_none() || *failure.kind() != FailureKind::Parse, "valid JSON was refused");
+    let reply = error_response(id, Revision::LATEST, failure).into_vec();
     assert!(serde_json::from_slice::<IgnoredAny>(&reply).is_ok());
     assert!(!reply.contains(&b'\n') && !reply.contains(&b'\r'));
 }
@@ -67,13 +68,15 @@ pub fn event_id(id: &str) {
     }
 }
 
-/// A payload is a notification or word of a session, never both, and its meaning is stable.
+/// A payload is a notification or a message about a session, never both, and its meaning is stable.
 pub fn hub_payload(payload: &[u8]) {
-    assert!(!(is_stable::<Notification>(payload) & is_stable::<Control>(payload)));
+    assert!(!(is_stable::<Notification>(payload) & is_stable::<SessionMessage>(payload)));
 }
 
 /// False if `json` is no `T` at all.
 fn is_stable<T: Serialize + DeserializeOwned>(json: &[u8]) -> bool {
     let rewrite = |json: &[u8]| serde_json::to_vec(&serde_json::from_slice::<T>(json).ok()?).ok();
-    rewrite(json).inspect(|once| assert_eq!(rewrite(once).as_ref(), Some(once))).is_some()
+    let Some(once) = rewrite(json) else { return false };
+    assert_eq!(rewrite(&once), Some(once));
+    true
 }

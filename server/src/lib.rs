@@ -28,53 +28,84 @@
 //! | --- | --- |
 //! | declare things | [`#[resource]`](macro@resource), [`#[tool]`](macro@tool), [`#[prompt]`](macro@prompt) |
 //! | use the request in a handler | [`State`], [`Caller`], [`Context`] |
+//! | compose a server from modules, or change it while it runs | [`Catalog`], [`#[catalog]`](macro@catalog), [`LiveCatalog`] |
+//! | run code around every operation | [`Builder::middleware`] |
+//! | add methods to the protocol | [`Extension`] |
 //! | mount the server in an axum app | [`Server::router`] |
 //! | announce changes from another service | [`hub`] |
 //! | require tokens | [`auth`] |
+//!
+//! # Cargo features
+//!
+//! All are on by default. With none, the crate serves one node from memory and builds no C.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `redis` | `Builder::redis`, and the Redis backends |
+//! | `tls` | `rediss://` and `https://` for what the crate connects to |
+//! | `jwt` | `auth::Jwt`. It turns `tls` on |
+//! | `client` | `Client`, and `Server::client` for tests |
+//! | `console` | `Builder::console` |
+//! | `telemetry` | OpenTelemetry traces and metrics |
+//! | `validation` | Schemas with rules that no Rust type enforces, such as a range or a pattern |
+
+// These are the layers, from the top down. Each imports only those above it, which
+// `tests/layers.rs` checks. rustfmt would sort them by name if they were not set apart.
+mod background;
+
+mod protocol;
+
+mod telemetry;
+
+mod admission;
 
 pub mod auth;
+
 mod catalog;
-pub mod client;
-mod console;
+
+mod subscriptions;
+
+mod sessions;
+
 mod dispatch;
-mod error;
-mod fanout;
+
+mod extensions;
+
+#[cfg(feature = "console")]
+mod console;
+
+mod transport;
+
+#[cfg(feature = "client")]
+pub mod client;
+
+mod server;
+
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
-mod handler;
-mod limits;
-mod model;
-mod prompt;
-mod protocol;
-mod resource;
-mod schema;
-mod server;
-mod telemetry;
-mod tool;
-mod transport;
 
+pub use admission::{Limits, Quota};
 pub use auth::Caller;
-pub use catalog::{Catalog, IntoCatalog};
-pub use client::Client;
-pub use error::{Error, Result};
-pub use handler::{
-    Args, Context, Declares, FromContext, Handler, Json, Outcome, Partial, SessionState, State,
-    Vars,
+pub use catalog::{
+    Args, BuildError, CacheScope, Catalog, Context, Declares, Error, ErrorKind, FromContext,
+    Handler, IntoCatalog, IntoContents, IntoPrompt, IntoResult, IntoToolResult, Json, Listing,
+    Page, Params, Partial, Prompt, Resource, Result, SessionState, State, Tool, Vars,
 };
-pub use limits::{Limits, Quota};
+#[cfg(feature = "client")]
+pub use client::Client;
+pub use dispatch::{
+    Extension, IntoReply, LiveCatalog, Next, Node, Operation, ReadResult, Reply, ReplyStream,
+    StreamMessage, UpdateError,
+};
 pub use mcpcast_hub::{Audience, Notification};
 pub use mcpcast_macros::{catalog, prompt, resource, tool};
-pub use model::{
-    Annotations, Capability, Content, ContentKind, Contents, Elicited, Icon, Meta, PromptArgument,
-    PromptInfo, PromptMessage, PromptResult, ResourceInfo, Role, Root, Sampled, Sampling,
-    TemplateInfo, ToolAnnotations, ToolInfo, ToolResult,
+pub use protocol::{
+    Annotations, Capability, Content, ContentKind, Contents, Elicited, Icon, ListPage, LogLevel,
+    Meta, PromptArgument, PromptInfo, PromptMessage, PromptResult, ResourceInfo, Revision, Role,
+    Root, Sampled, Sampling, TemplateInfo, ToolAnnotations, ToolInfo, ToolResult, UnknownRevision,
 };
-pub use prompt::{IntoPrompt, Prompt};
-pub use protocol::{LogLevel, Revision, UnknownRevision};
-pub use resource::{CacheScope, IntoContents, Listing, Page, Resource};
-pub use server::{BuildError, Builder, Server};
-pub use tool::{IntoToolResult, Tool};
+pub use server::{Builder, Server};
 pub use transport::{Serve, shutdown_signal};
 pub use {mcpcast_hub as hub, mcpcast_session as session, mcpcast_uri as uri};
 
@@ -83,14 +114,7 @@ pub use {mcpcast_hub as hub, mcpcast_session as session, mcpcast_uri as uri};
 pub mod __private {
     pub use {inventory, schemars, serde};
 
-    pub use crate::handler::{Declaration, diagnostics};
-}
-
-/// Finishes `work` for a destructor, unless the runtime is gone too.
-fn in_background(work: impl Future<Output: Send> + Send + 'static) {
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn(work);
-    }
+    pub use crate::catalog::{Declaration, diagnostics};
 }
 
 /// Property tests take the same cases on every run.

@@ -1,7 +1,7 @@
 //! The scopes and tenants that a resource, tool or prompt is restricted to.
 
 use super::Caller;
-use crate::protocol::{Failure, Fault};
+use crate::protocol::{Failure, FailureKind};
 
 #[derive(Debug, Default)]
 pub(crate) struct Access {
@@ -9,12 +9,6 @@ pub(crate) struct Access {
     pub(crate) scopes: Vec<String>,
     /// A caller must be in one of these. An empty list admits nobody.
     pub(crate) tenants: Option<Vec<String>>,
-}
-
-pub(crate) enum Denied {
-    /// The caller may not learn that the thing exists.
-    Hidden,
-    Scope(Failure),
 }
 
 impl Access {
@@ -26,30 +20,26 @@ impl Access {
         self.admits_tenant(caller) && self.scopes.iter().all(|scope| caller.has_scope(scope))
     }
 
-    pub(crate) fn check(&self, caller: &Caller) -> Result<(), Denied> {
+    /// Refuses a caller that is not admitted. One from another tenant may not learn that the thing
+    /// exists, so it gets `not_found`.
+    pub(crate) fn check(
+        &self,
+        caller: &Caller,
+        not_found: impl FnOnce() -> Failure,
+    ) -> Result<(), Failure> {
         if self.admits(caller) {
             return Ok(());
         }
         if !self.admits_tenant(caller) {
-            return Err(Denied::Hidden);
+            return Err(not_found());
         }
         let scopes = self.scopes.join(" ");
         let message = format!("Insufficient scope: this needs {scopes}");
-        Err(Denied::Scope(Fault::InsufficientScope(scopes.into()).because(message)))
+        Err(FailureKind::InsufficientScope(scopes.into()).because(message))
     }
 
     fn admits_tenant(&self, caller: &Caller) -> bool {
-        let is_callers = |tenant: &String| caller.tenant() == Some(tenant);
-        self.tenants.as_ref().is_none_or(|tenants| tenants.iter().any(is_callers))
-    }
-}
-
-impl Denied {
-    /// The refusal, where `absent` is what a thing that does not exist would get.
-    pub(crate) fn or_absent(self, absent: impl FnOnce() -> Failure) -> Failure {
-        match self {
-            Self::Hidden => absent(),
-            Self::Scope(failure) => failure,
-        }
+        let Some(tenants) = &self.tenants else { return true };
+        tenants.iter().any(|tenant| caller.tenant() == Some(tenant))
     }
 }

@@ -1,9 +1,11 @@
 //! The identity behind a request.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use crate::Audience;
+use mcpcast_hub::Audience;
+
+use crate::admission::Principal;
 
 /// Who made a request: a subject, perhaps in a tenant, with some scopes. Cheap to clone.
 ///
@@ -45,9 +47,9 @@ impl Caller {
         self.with(|claims| claims.expiry = Some(expiry))
     }
 
-    /// The caller that a session belongs to, whatever token it holds.
-    pub(crate) fn owner(subject: Option<String>, tenant: Option<String>) -> Self {
-        Self(Some(Arc::new(Claims { subject, tenant, ..Claims::default() })))
+    /// Whom this caller's requests and sessions belong to, whichever token it holds.
+    pub(crate) fn principal(&self) -> Principal<'_> {
+        Principal { tenant: self.tenant(), subject: self.subject() }
     }
 
     fn with(self, change: impl FnOnce(&mut Claims)) -> Self {
@@ -78,12 +80,17 @@ impl Caller {
 
     /// This caller alone, as the audience of a notification. `None` if it is anonymous.
     pub fn audience(&self) -> Option<Audience> {
-        let (tenant, subject) = (self.tenant().map(str::to_owned), self.subject()?.to_owned());
-        Some(Audience::Subject { tenant, subject })
+        let subject = self.subject()?.to_owned();
+        Some(Audience::Subject { tenant: self.tenant().map(str::to_owned), subject })
     }
 
     /// When the caller's token expires.
     pub fn expiry(&self) -> Option<SystemTime> {
         self.0.as_ref()?.expiry
+    }
+
+    /// How long the caller's token is still valid for, if it expires.
+    pub(crate) fn time_to_expiry(&self) -> Option<Duration> {
+        Some(self.expiry()?.duration_since(SystemTime::now()).unwrap_or_default())
     }
 }

@@ -15,14 +15,14 @@
 
 mod access;
 mod caller;
+#[cfg(feature = "jwt")]
 mod jwt;
-mod quota;
 mod tokens;
 
 pub(crate) use access::Access;
 pub use caller::Caller;
+#[cfg(feature = "jwt")]
 pub use jwt::{Jwt, JwtError};
-pub(crate) use quota::{Held, Quotas, Share};
 pub(crate) use tokens::Secret;
 pub use tokens::StaticTokens;
 
@@ -48,6 +48,7 @@ pub trait Authenticator: Send + Sync + 'static {
 
 /// Why a token gave no [`Caller`].
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum AuthError {
     /// The token is not good. The client gets 401 and this reason, which must not quote the token.
     #[error("{0}")]

@@ -4,24 +4,24 @@ use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
-use aws_lc_rs::digest::{Digest, SHA256, digest};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
 
 use super::{AuthError, Authenticator, Caller};
 
-/// A token reduced to its digest, so that comparing takes the same time whatever the two hold.
+/// A token reduced to its digest. Comparing two of them takes the same time whatever they hold.
 #[derive(Clone)]
-pub(crate) struct Secret(Digest);
+pub(crate) struct Secret([u8; 32]);
 
 impl Secret {
     pub(crate) fn new(token: &str) -> Self {
-        Self(digest(&SHA256, token.as_bytes()))
+        Self(Sha256::digest(token).into())
     }
 }
 
 impl PartialEq for Secret {
     fn eq(&self, other: &Self) -> bool {
-        verify_slices_are_equal(self.0.as_ref(), other.0.as_ref()).is_ok()
+        self.0.ct_eq(&other.0).into()
     }
 }
 
@@ -29,7 +29,7 @@ impl Eq for Secret {}
 
 impl Hash for Secret {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.as_ref().hash(state);
+        self.0.hash(state);
     }
 }
 

@@ -17,7 +17,7 @@ use super::questions::QuestionHandlers;
 use super::reader::MessageReader;
 use super::rpc::RpcClient;
 use super::{ClientError, Result};
-use crate::model::Meta;
+use crate::protocol::Meta;
 
 /// A request is sent at most this many times, in case the server never stops asking for input.
 const MAX_ROUNDS: usize = 64;

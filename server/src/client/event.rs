@@ -82,32 +82,20 @@ impl Interest {
     }
 }
 
-pub(super) const RESOURCE_UPDATED: &str = "notifications/resources/updated";
-
 /// A list that can change, and its names on the wire.
 #[derive(Debug, PartialEq)]
 pub(super) struct ListKind {
     pub change: Change,
     pub capability: &'static str,
     pub filter: &'static str,
-    pub notification: &'static str,
 }
 
 static RESOURCES: ListKind = ListKind {
     change: Change::ResourceList,
     capability: "resources",
     filter: "resourcesListChanged",
-    notification: "notifications/resources/list_changed",
 };
-static TOOLS: ListKind = ListKind {
-    change: Change::ToolList,
-    capability: "tools",
-    filter: "toolsListChanged",
-    notification: "notifications/tools/list_changed",
-};
-static PROMPTS: ListKind = ListKind {
-    change: Change::PromptList,
-    capability: "prompts",
-    filter: "promptsListChanged",
-    notification: "notifications/prompts/list_changed",
-};
+static TOOLS: ListKind =
+    ListKind { change: Change::ToolList, capability: "tools", filter: "toolsListChanged" };
+static PROMPTS: ListKind =
+    ListKind { change: Change::PromptList, capability: "prompts", filter: "promptsListChanged" };

@@ -9,17 +9,17 @@ use serde_json::{Value, json};
 
 use super::error::HEADER_MISMATCH;
 use super::{Client, ClientError, ResponseStream, Result};
-use crate::model::{
+use crate::protocol::MirroredArgument;
+use crate::protocol::names::{header, method};
+use crate::protocol::{
     Contents, PromptInfo, PromptResult, ResourceInfo, TemplateInfo, ToolInfo, ToolResult,
 };
-use crate::protocol::Mirrored;
-use crate::protocol::names::{header, method};
 
 /// A listing fails after this many pages, in case the server never stops giving new cursors.
 const MAX_PAGES: usize = 100_000;
 
 /// The arguments that must be repeated in headers, for each tool in the latest listing.
-pub(super) type MirroredArguments = HashMap<String, Vec<Mirrored>>;
+pub(super) type MirroredArguments = HashMap<String, Vec<MirroredArgument>>;
 
 impl Client {
     /// Every resource that the server lists.
@@ -46,7 +46,7 @@ impl Client {
         let mut usable = Vec::new();
         let mut mirrored = MirroredArguments::new();
         for tool in listed {
-            match Mirrored::find(&tool.input_schema) {
+            match MirroredArgument::find(&tool.input_schema) {
                 Ok(arguments) => {
                     mirrored.insert(tool.name.clone(), arguments);
                     usable.push(tool);

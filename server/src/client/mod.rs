@@ -50,7 +50,7 @@ use self::settings::Settings;
 pub use self::stream::{ResponseStream, ServerNotification};
 use self::transport::Transport;
 use crate::auth::Caller;
-pub use crate::model::Form;
+pub use crate::protocol::Form;
 use crate::protocol::Revision;
 
 type Result<T, E = ClientError> = std::result::Result<T, E>;

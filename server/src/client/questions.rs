@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::ClientError;
 use super::error::{INVALID_PARAMS, METHOD_NOT_FOUND, USER_REJECTED};
-use crate::model::{Elicited, Form, Meta, Root, Sampled, Sampling};
 use crate::protocol::Revision;
 use crate::protocol::names::method;
+use crate::protocol::{Elicited, Form, Meta, Root, Sampled, Sampling};
 
 /// A handler's refusal to answer a question.
 ///

@@ -13,7 +13,7 @@ use super::call::{Call, Request};
 use super::reader::read_error;
 use super::settings::Settings;
 use super::{ClientError, Result};
-use crate::model::Meta;
+use crate::protocol::Meta;
 use crate::protocol::Revision;
 use crate::protocol::names::{header, meta_key, method};
 

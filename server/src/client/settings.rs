@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::questions::{QuestionHandlers, Refusal};
 use super::transport::Transport;
 use super::{Client, Result};
-use crate::model::{Elicited, Form, Meta, Root, Sampled, Sampling};
 use crate::protocol::Revision;
+use crate::protocol::{Elicited, Form, Meta, Root, Sampled, Sampling};
 
 #[derive(Clone)]
 pub(super) struct Settings {

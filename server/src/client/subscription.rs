@@ -10,7 +10,6 @@ use http::{HeaderMap, HeaderValue, Method};
 use serde_json::json;
 
 use super::call::Request;
-use super::event::RESOURCE_UPDATED;
 use super::incoming::{IncomingMessages, ServerMessage};
 use super::reader::MessageReader;
 use super::rpc::RpcClient;
@@ -87,13 +86,13 @@ impl Subscription {
     pub async fn next(&mut self) -> Result<Change> {
         loop {
             let notification = next_notification(&mut self.incoming).await?;
-            if notification.method == RESOURCE_UPDATED
+            if notification.method == Change::Resource(String::new()).method()
                 && let Some(uri) = notification.params["uri"].as_str()
             {
                 return Ok(Change::Resource(uri.to_owned()));
             }
             for list in &self.accepted.lists {
-                if list.notification == notification.method {
+                if list.change.method() == notification.method {
                     return Ok(list.change.clone());
                 }
             }

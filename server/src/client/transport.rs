@@ -119,8 +119,7 @@ fn http_client(url: &Url) -> Result<reqwest::Client> {
         let may_follow = next.url().origin() == origin && next.previous().len() <= MAX_REDIRECTS;
         if may_follow { next.follow() } else { next.stop() }
     });
-    mcpcast_tls::http_client(url.scheme() != "http")
-        .map_err(|error| ClientError::Transport(error.into()))?
+    client_builder(url.scheme() != "http")?
         .user_agent(concat!("mcpcast/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects)
         .connect_timeout(Duration::from_secs(10))
@@ -128,6 +127,20 @@ fn http_client(url: &Url) -> Result<reqwest::Client> {
         .http2_keep_alive_interval(Duration::from_secs(20))
         .build()
         .map_err(transport)
+}
+
+#[cfg(feature = "tls")]
+fn client_builder(needs_tls: bool) -> Result<reqwest::ClientBuilder> {
+    mcpcast_tls::http_client(needs_tls).map_err(|error| ClientError::Transport(error.into()))
+}
+
+#[cfg(not(feature = "tls"))]
+fn client_builder(needs_tls: bool) -> Result<reqwest::ClientBuilder> {
+    if needs_tls {
+        let advice = "an https URL needs mcpcast's `tls` feature";
+        return Err(ClientError::InvalidSetting(advice.to_owned()));
+    }
+    Ok(reqwest::Client::builder()) // without TLS
 }
 
 fn transport(error: reqwest::Error) -> ClientError {

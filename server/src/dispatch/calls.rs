@@ -3,107 +3,111 @@
 use std::sync::Arc;
 
 use mcpcast_uri::Variables;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::auth::Access;
-use crate::handler::{Input, Scope, with_answers};
-use crate::protocol::{
-    Adapt, Completable, CompletionRequest, Encoder, Failure, Fault, Reply, Retry,
+use super::rounds::Round;
+use super::{Reply, Sealer};
+use crate::catalog::{
+    CheckedTool, Context, Error, Input, Partial, Prompt, RequestState, TimeLimit,
 };
-use crate::server::CheckedTool;
-use crate::{Context, Partial, PromptInfo, ToolResult, schema};
+use crate::protocol::{
+    Completable, CompletionRequest, Failure, FailureKind, PromptInfo, Retry, Revision, ToolResult,
+};
 
-/// The most values that MCP lets one completion hold.
-const MOST_COMPLETIONS: usize = 100;
 const MOST_PROMPT_ARGUMENTS: usize = 256;
 
-pub(super) async fn tool(
-    scope: &Arc<Scope>,
-    name: &str,
+pub(super) async fn call_tool(
+    request: &Arc<RequestState>,
+    sealer: &Sealer,
+    tool: &CheckedTool,
     arguments: Value,
     retry: Option<Box<Retry>>,
-    encoder: Encoder<'_>,
 ) -> Result<Reply, Failure> {
-    let found = scope.node.registry.tools.get(name);
-    let checked = permitted(scope, "tool", name, found, |it| &it.tool.access)?;
-    let valid = schema::check(&checked.validator, &arguments);
-    let cx = scope.context(Input::Tool { arguments });
-    with_answers(&cx, name, retry, encoder, async {
-        let mut result = match valid {
-            Ok(()) => run_tool(checked, &cx).await?,
-            Err(why) => {
-                let failure = Fault::InvalidParams.because(format!("Invalid arguments: {why}"));
-                for_the_model(failure, &cx)?
-            }
-        };
-        result.adapt(encoder.revision);
-        Ok(encoder.tool_result(&result))
-    })
-    .await
+    let validity = tool.input_validator.check(&arguments);
+    let cx = request.context(Input::Tool { arguments });
+    let round = Round { cx: &cx, sealer, name: &tool.tool.info.name };
+    round.begin(retry).await?;
+    if let Err(reason) = validity {
+        let failure = FailureKind::InvalidParams.because(format!("Invalid arguments: {reason}"));
+        return show_to_model(failure, request.peer.revision).map(Reply::Tool);
+    }
+    match run_tool(tool, &cx).await {
+        Ok(result) => Ok(Reply::Tool(result)),
+        Err(failure) => round.on_failure(failure).await,
+    }
 }
 
-async fn run_tool(
-    CheckedTool { tool, output_validator, .. }: &CheckedTool,
-    cx: &Context,
-) -> Result<ToolResult, Failure> {
-    let limit = ("tool_timeout", cx.scope.node.limits.tool_timeout);
-    let result = tool.call.run_within(cx, &tool.info.name, limit).await?;
-    let result = result.and_then(|result| {
-        if let Some(validator) = output_validator.as_ref().filter(|_| !result.is_error) {
-            let output = result.structured_content.as_ref().unwrap_or(&Value::Null);
-            schema::check(validator, output)
-                .map_err(|why| format!("the result does not fit the output schema: {why}"))?;
-        }
-        Ok(result)
-    });
-    result.or_else(|error| for_the_model(error.into_failure(&tool.info.name, ""), cx))
+async fn run_tool(checked: &CheckedTool, cx: &Context) -> Result<ToolResult, Failure> {
+    let name = &checked.tool.info.name;
+    let limit = TimeLimit { name: "tool_timeout", duration: cx.request.limits().tool_timeout };
+    let result = checked.tool.call.run_within(cx, name, limit).await?;
+    match result.and_then(|result| check_output(checked, result)) {
+        Ok(result) => Ok(result),
+        Err(error) => show_to_model(cx.request.explain(error, name, ""), cx.request.peer.revision),
+    }
 }
 
-/// A tool's own failure is a result, so that the model can read it. The rest are for the host.
-fn for_the_model(failure: Failure, cx: &Context) -> Result<ToolResult, Failure> {
-    let revision = cx.scope.peer.revision;
-    let shown = match failure.fault() {
-        Fault::Internal | Fault::ResourceNotFound => true,
-        Fault::InvalidParams => revision.shows_argument_errors(),
-        Fault::MissingCapability => revision.has_sessions(),
+fn check_output(tool: &CheckedTool, result: ToolResult) -> Result<ToolResult, Error> {
+    if let Some(validator) = &tool.output_validator
+        && !result.is_error
+    {
+        let output = result.structured_content.as_ref().unwrap_or(&Value::Null);
+        validator
+            .check(output)
+            .map_err(|reason| format!("the result does not fit the output schema: {reason}"))?;
+    }
+    Ok(result)
+}
+
+/// Turns a failure that the model can act on into a result, since only results reach the model. Any
+/// other stays an error, for the host.
+fn show_to_model(failure: Failure, revision: Revision) -> Result<ToolResult, Failure> {
+    let is_for_model = match failure.kind() {
+        FailureKind::Internal | FailureKind::ResourceNotFound => true,
+        FailureKind::InvalidParams => revision.shows_argument_errors(),
+        FailureKind::MissingCapability => !revision.has_missing_capability_error(),
         _ => false,
     };
-    if shown { Ok(ToolResult::error(failure.message())) } else { Err(failure) }
+    if is_for_model { Ok(ToolResult::error(failure.message())) } else { Err(failure) }
 }
 
-pub(super) async fn prompt(
-    scope: &Arc<Scope>,
-    name: &str,
+pub(super) async fn get_prompt(
+    request: &Arc<RequestState>,
+    sealer: &Sealer,
+    prompt: &Prompt,
     arguments: Value,
     retry: Option<Box<Retry>>,
-    encoder: Encoder<'_>,
 ) -> Result<Reply, Failure> {
-    let prompt =
-        permitted(scope, "prompt", name, scope.node.registry.prompts.get(name), |it| &it.access)?;
-    let variables = as_strings(&arguments, &prompt.info)?;
-    let cx = scope.context(Input::Prompt { arguments, variables });
-    with_answers(&cx, name, retry, encoder, async {
-        let mut result = prompt.get.run(&cx, name).await?;
-        result.description = result.description.or_else(|| prompt.info.description.clone());
-        result.adapt(encoder.revision);
-        Ok(encoder.object(&result))
-    })
-    .await
+    let info = &prompt.info;
+    let variables = prompt_variables(&arguments, info)?;
+    let cx = request.context(Input::Prompt { arguments, variables });
+    let round = Round { cx: &cx, sealer, name: &info.name };
+    round.begin(retry).await?;
+    match prompt.get.run(&cx, &info.name).await {
+        Ok(mut result) => {
+            result.description = result.description.or_else(|| info.description.clone());
+            Ok(Reply::Prompt(result))
+        }
+        Err(failure) => round.on_failure(failure).await,
+    }
 }
 
-/// A prompt's arguments are strings by the specification, but a number or a boolean is clear
-/// enough. A form sends an optional argument that was left blank as an empty string.
-fn as_strings(arguments: &Value, prompt: &PromptInfo) -> Result<Variables, Failure> {
+/// A prompt's arguments as strings. The specification says that they are strings already, but a
+/// number or a boolean is clear enough.
+fn prompt_variables(arguments: &Value, prompt: &PromptInfo) -> Result<Variables, Failure> {
     let given = arguments.as_object().into_iter().flatten();
     if given.clone().count() > MOST_PROMPT_ARGUMENTS {
-        let why = format!("A prompt takes {MOST_PROMPT_ARGUMENTS} arguments at most");
-        return Err(Fault::InvalidParams.because(why));
+        let message = format!("A prompt takes {MOST_PROMPT_ARGUMENTS} arguments at most");
+        return Err(FailureKind::InvalidParams.because(message));
     }
-    let is_optional = |name| prompt.arguments.iter().any(|it| it.name == name && !it.required);
+    let is_optional = |name: &str| {
+        prompt.arguments.iter().any(|argument| argument.name == name && !argument.required)
+    };
     let strings = given.filter_map(|(name, value)| {
         let text = match value {
             Value::Null => return None,
-            Value::String(text) if text.is_empty() && is_optional(name.as_str()) => return None,
+            // A form sends an optional argument that was left blank as an empty string.
+            Value::String(text) if text.is_empty() && is_optional(name) => return None,
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
@@ -113,42 +117,14 @@ fn as_strings(arguments: &Value, prompt: &PromptInfo) -> Result<Variables, Failu
 }
 
 pub(super) async fn complete(
-    scope: &Arc<Scope>,
+    request: &Arc<RequestState>,
     CompletionRequest { of, name, value, filled }: CompletionRequest,
-    encoder: Encoder<'_>,
 ) -> Result<Reply, Failure> {
-    let registry = &scope.node.registry;
     let (owner, completer) = match &of {
-        Completable::Template { uri } => (
-            uri,
-            &permitted(scope, "template", uri, registry.declared(uri), |it| &it.access)?.complete,
-        ),
-        Completable::Prompt { name } => (
-            name,
-            &permitted(scope, "prompt", name, registry.prompts.get(name), |it| &it.access)?
-                .complete,
-        ),
+        Completable::Template { uri } => (uri, &request.permitted_template(uri)?.complete),
+        Completable::Prompt { name } => (name, &request.permitted_prompt(name).await?.complete),
     };
-    let cx = scope.context(Input::Partial(Partial { name, value, filled }));
-    let mut values = match completer {
-        Some(completer) => completer.run(&cx, owner).await?,
-        None => Vec::new(),
-    };
-    let has_more = values.len() > MOST_COMPLETIONS;
-    values.truncate(MOST_COMPLETIONS);
-    Ok(encoder.object(&json!({ "completion": { "values": values, "hasMore": has_more } })))
-}
-
-/// `found`, if the caller may use it. To another tenant it is as unknown as what is not there.
-fn permitted<'a, T>(
-    scope: &Scope,
-    kind: &str,
-    name: &str,
-    found: Option<&'a T>,
-    access: fn(&T) -> &Access,
-) -> Result<&'a T, Failure> {
-    let unknown = || Fault::InvalidParams.because(format!("Unknown {kind}: {name:.200}"));
-    let found = found.ok_or_else(unknown)?;
-    access(found).check(&scope.peer.caller).map_err(|denied| denied.or_absent(unknown))?;
-    Ok(found)
+    let Some(completer) = completer else { return Ok(Reply::Completion(Vec::new())) };
+    let cx = request.context(Input::Partial(Partial { name, value, filled }));
+    Ok(Reply::Completion(completer.run(&cx, owner).await?))
 }

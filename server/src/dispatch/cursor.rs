@@ -4,7 +4,7 @@
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Failure, Fault, List};
+use crate::protocol::{Failure, FailureKind, List};
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Cursor {
@@ -29,7 +29,15 @@ impl Cursor {
         serde_json::from_slice(&json).ok().filter(belongs).ok_or_else(Self::invalid)
     }
 
+    /// Reads a cursor of a list that has only declared entries, and gives the last one's name.
+    pub(super) fn decode_name(text: &str, list: List) -> Result<String, Failure> {
+        match Self::decode(text, list)? {
+            Self::After(_, name) => Ok(name),
+            Self::Within { .. } => Err(Self::invalid()),
+        }
+    }
+
     pub(super) fn invalid() -> Failure {
-        Fault::InvalidParams.because("Invalid `cursor`: list again from the start")
+        FailureKind::InvalidParams.because("Invalid `cursor`: list again from the start")
     }
 }

@@ -1,169 +1,194 @@
-//! The four lists, a page at a time, each holding only what its caller may use.
+//! The four lists, a page at a time. Each holds only what its caller may use.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::Serialize;
 
-use super::subscriptions::CHECKS_AT_ONCE;
-use super::{Cursor, read};
-use crate::handler::{Input, Scope};
-use crate::protocol::{Adapt, CacheHint, Encoder, Failure, List, Reply};
-use crate::server::{Seal, after};
-use crate::{Page, Resource, ResourceInfo, TemplateInfo};
+use super::cursor::Cursor;
+use super::seal::SealTerms;
+use super::{Reply, Sealer};
+use crate::catalog::{GUARDS_AT_ONCE, Input, Page, RequestState, Resource};
+use crate::protocol::{Failure, List, ListPage, ResourceInfo, TemplateInfo};
 
 const SEALED_CURSOR_LIFETIME: Duration = Duration::from_hours(1);
 
-/// Entries, and the cursor of the next page if there is one.
-type Paged<T> = (Vec<T>, Option<String>);
-
 pub(super) async fn list(
-    scope: &Arc<Scope>,
+    request: &Arc<RequestState>,
+    sealer: &Sealer,
     list: List,
     cursor: Option<&str>,
-    encoder: Encoder<'_>,
 ) -> Result<Reply, Failure> {
     // Some clients send an empty cursor for the first page.
     let cursor = cursor.filter(|cursor| !cursor.is_empty());
-    if list == List::Resources {
-        return Ok(encode("resources", resources(scope, cursor).await?, encoder));
-    }
-    let last = match cursor.map(|cursor| Cursor::decode(cursor, list)).transpose()? {
-        Some(Cursor::After(_, last)) => Some(last),
-        _ => None,
-    };
-    let (registry, caller) = (&scope.node.registry, &scope.peer.caller);
-    let (last, size) = (last.as_deref(), scope.node.limits.page_size);
+    let last_name = || cursor.map(|cursor| Cursor::decode_name(cursor, list)).transpose();
+    let catalog = &request.catalog;
+    let size = request.limits().page_size;
     Ok(match list {
+        List::Resources => Reply::Resources(resources(request, sealer, cursor).await?),
+        List::Templates => {
+            let templates = catalog.templates_after(last_name()?.as_deref());
+            let admitted =
+                templates.filter(|template| template.access.admits(&request.peer.caller));
+            let infos = admitted.map(|template| TemplateInfo::from(template.info.clone()));
+            Reply::Templates(first_page(list, infos, size, |info| &info.uri_template))
+        }
         List::Tools => {
-            let tools = after(&registry.tools, last).map(|checked| &checked.tool);
-            let tools = tools.filter(|it| it.access.admits(caller)).map(|it| it.info.clone());
-            encode("tools", page(list, tools, size, |info| &info.name), encoder)
+            let tools = catalog.tools_after(last_name()?.as_deref()).map(|checked| &checked.tool);
+            let visible = first_visible(tools, size, |tool| {
+                request.may_list(&tool.info.name, &tool.access, tool.guard.as_ref())
+            });
+            let infos = visible.await?.into_iter().map(|tool| tool.info.clone());
+            Reply::Tools(first_page(list, infos, size, |info| &info.name))
         }
         List::Prompts => {
-            let prompts = after(&registry.prompts, last);
-            let prompts = prompts.filter(|it| it.access.admits(caller)).map(|it| it.info.clone());
-            encode("prompts", page(list, prompts, size, |info| &info.name), encoder)
-        }
-        _ => {
-            let page = page(list, templates(scope, last), size, |info| &info.uri_template);
-            encode("resourceTemplates", page, encoder)
+            let prompts = catalog.prompts_after(last_name()?.as_deref());
+            let visible = first_visible(prompts, size, |prompt| {
+                request.may_list(&prompt.info.name, &prompt.access, prompt.guard.as_ref())
+            });
+            let infos = visible.await?.into_iter().map(|prompt| prompt.info.clone());
+            Reply::Prompts(first_page(list, infos, size, |info| &info.name))
         }
     })
 }
 
-pub(crate) fn templates<'a>(
-    scope: &'a Scope,
-    last: Option<&str>,
-) -> impl Iterator<Item = TemplateInfo> + use<'a> {
-    let templates = scope.node.registry.templates_after(last);
-    templates.filter(|it| it.access.admits(&scope.peer.caller)).map(|it| it.info.clone().into())
-}
-
-/// A page of `resources/list`. Its cursor names the last entry that was looked at, which a guard
-/// may have hidden, so a server with guards seals its cursors.
-pub(crate) async fn resources(
-    scope: &Arc<Scope>,
-    cursor: Option<&str>,
-) -> Result<Paged<ResourceInfo>, Failure> {
-    let (node, caller) = (&scope.node, &scope.peer.caller);
-    if !node.registry.has_guards {
-        return gather(scope, cursor).await;
-    }
-    let seal = || Seal { node, caller, purpose: "cursor".into(), lifetime: SEALED_CURSOR_LIFETIME };
-    let cursor: Option<String> = match cursor {
-        Some(sealed) => Some(seal().open(sealed).await?.ok_or_else(Cursor::invalid)?),
-        None => None,
-    };
-    match gather(scope, cursor.as_deref()).await? {
-        (entries, Some(next)) => Ok((entries, Some(seal().close(next).await?))),
-        last => Ok(last),
-    }
-}
-
-/// The fixed resources, and then the instances of each template that lists its own.
-async fn gather(scope: &Arc<Scope>, cursor: Option<&str>) -> Result<Paged<ResourceInfo>, Failure> {
-    let (registry, size) = (&scope.node.registry, scope.node.limits.page_size);
-    let admits = |resource: &&Resource| resource.access.admits(&scope.peer.caller);
-    let fixed = |last| {
-        let infos = registry.fixed_after(last).filter(admits).map(|it| it.info.clone());
-        page(List::Resources, infos, size, |info| &info.uri)
-    };
-    let cursor = cursor.map(|cursor| Cursor::decode(cursor, List::Resources)).transpose()?;
-    let ((mut entries, mut next), template, mut after) = match &cursor {
-        None => (fixed(None), None, None),
-        Some(Cursor::After(_, last)) => (fixed(Some(last)), None, None),
-        Some(Cursor::Within { template, after }) => {
-            (Paged::default(), Some(&**template), after.clone())
-        }
-    };
-    let current = template.and_then(|text| registry.declared(text)).filter(admits);
-    after.take_if(|_| current.is_none());
-    for resource in current.into_iter().chain(registry.templates_after(template).filter(admits)) {
-        if next.is_some() {
+/// Enough of the visible entries to fill a page, and to tell whether another page follows.
+async fn first_visible<T: Copy, Check>(
+    mut all: impl Iterator<Item = T>,
+    page_size: usize,
+    is_visible: impl Fn(T) -> Check,
+) -> Result<Vec<T>, Failure>
+where
+    Check: Future<Output = Result<bool, Failure>>,
+{
+    let mut visible = Vec::new();
+    while visible.len() <= page_size {
+        let some: Vec<T> = all.by_ref().take(GUARDS_AT_ONCE).collect();
+        if some.is_empty() {
             break;
         }
-        let Some(lister) = &resource.list else { continue };
-        let within = |after| Cursor::Within { template: resource.info.uri.clone(), after }.encode();
-        if entries.len() >= size {
-            next = Some(within(None));
-            break;
-        }
-        let cx =
-            scope.context(Input::Page(Page { after: after.take(), limit: size - entries.len() }));
-        let listing = lister.run(&cx, &resource.info.name).await?;
-        entries.extend(listing.entries.into_iter().map(|entry| ResourceInfo {
-            mime_type: entry.mime_type.or_else(|| resource.info.mime_type.clone()),
-            ..entry
-        }));
-        next = listing.next.map(|after| within(Some(after)));
+        let checks: Vec<_> = some.iter().map(|&entry| is_visible(entry)).collect();
+        let verdicts = futures_util::future::try_join_all(checks).await?;
+        visible
+            .extend(some.into_iter().zip(verdicts).filter_map(|(entry, yes)| yes.then_some(entry)));
     }
-    if registry.has_restricted_resources {
-        entries = permitted(scope, entries).await?;
-    }
-    Ok((entries, next))
+    Ok(visible)
 }
 
-/// Drops the entries that the caller could not read.
-async fn permitted(
-    scope: &Arc<Scope>,
-    entries: Vec<ResourceInfo>,
-) -> Result<Vec<ResourceInfo>, Failure> {
-    let check = |entry: ResourceInfo| async {
-        let allowed = match read::locate(scope, entry.uri.clone()) {
-            Ok((resource, cx)) => read::allows(resource, &cx).await?,
-            // A lister may name what clients fetch elsewhere, such as an `https:` URI.
-            Err(_) => matches!(scope.node.registry.find(&entry.uri), Ok(None)),
-        };
-        Ok(allowed.then_some(entry))
-    };
-    let checked = stream::iter(entries).map(check).buffered(CHECKS_AT_ONCE);
-    checked.try_filter_map(|entry| std::future::ready(Ok(entry))).try_collect().await
-}
-
-fn page<T>(
+/// The first `size` entries, and a cursor after the last of them if there are more.
+fn first_page<T>(
     list: List,
     mut all: impl Iterator<Item = T>,
     size: usize,
-    key: fn(&T) -> &String,
-) -> Paged<T> {
-    let entries: Vec<_> = all.by_ref().take(size).collect();
-    let last = entries.last().filter(|_| entries.len() == size && all.next().is_some());
-    let next = last.map(|last| Cursor::After(list, key(last).clone()).encode());
-    (entries, next)
+    name: fn(&T) -> &String,
+) -> ListPage<T> {
+    let mut page = ListPage::from(Vec::from_iter(all.by_ref().take(size)));
+    if let Some(last) = page.entries.last()
+        && page.entries.len() == size
+        && all.next().is_some()
+    {
+        page.next_cursor = Some(Cursor::After(list, name(last).clone()).encode());
+    }
+    page
 }
 
-fn encode<T: Adapt + Serialize>(
-    name: &str,
-    (mut entries, next): Paged<T>,
-    encoder: Encoder,
-) -> Reply {
-    entries.adapt(encoder.revision);
-    encoder.cacheable(CacheHint::default(), |json| {
-        json.string(name).raw(":").value(&entries);
-        if let Some(next) = next {
-            json.raw(r#","nextCursor":"#).string(&next);
+/// A page of `resources/list`. Its cursor names the last entry that was looked at, which a guard
+/// may have hidden. So a server with guarded resources seals these cursors.
+async fn resources(
+    request: &Arc<RequestState>,
+    sealer: &Sealer,
+    cursor: Option<&str>,
+) -> Result<ListPage<ResourceInfo>, Failure> {
+    if !request.catalog.has_guarded_resources {
+        return permitted_resources(request, cursor).await;
+    }
+    let caller = &request.peer.caller;
+    let terms = SealTerms { caller, purpose: "cursor".into(), lifetime: SEALED_CURSOR_LIFETIME };
+    let cursor: Option<String> = match cursor {
+        Some(sealed) => Some(sealer.open(&terms, sealed).await?.ok_or_else(Cursor::invalid)?),
+        None => None,
+    };
+    let mut page = permitted_resources(request, cursor.as_deref()).await?;
+    if let Some(next) = page.next_cursor.take() {
+        page.next_cursor = Some(sealer.seal(&terms, next).await?);
+    }
+    Ok(page)
+}
+
+/// A page of resources, without those that the caller could not read.
+async fn permitted_resources(
+    request: &Arc<RequestState>,
+    cursor: Option<&str>,
+) -> Result<ListPage<ResourceInfo>, Failure> {
+    let cursor = cursor.map(|cursor| Cursor::decode(cursor, List::Resources)).transpose()?;
+    let mut page = candidate_resources(request, cursor).await?;
+    if request.catalog.has_restricted_resources {
+        let check = |entry: ResourceInfo| async {
+            Ok::<_, Failure>(request.may_know_of(&entry.uri).await?.then_some(entry))
+        };
+        let checked: Vec<_> =
+            stream::iter(page.entries).map(check).buffered(GUARDS_AT_ONCE).try_collect().await?;
+        page.entries = checked.into_iter().flatten().collect();
+    }
+    Ok(page)
+}
+
+/// The fixed resources come first, and then the instances of each template that has a lister.
+async fn candidate_resources(
+    request: &Arc<RequestState>,
+    cursor: Option<Cursor>,
+) -> Result<ListPage<ResourceInfo>, Failure> {
+    let catalog = &request.catalog;
+    let size = request.limits().page_size;
+    let is_admitted = |resource: &&Resource| resource.access.admits(&request.peer.caller);
+    let fixed_after = |last: Option<&str>| {
+        let infos = catalog.fixed_after(last).filter(is_admitted).map(|fixed| fixed.info.clone());
+        first_page(List::Resources, infos, size, |info| &info.uri)
+    };
+    let mut page;
+    let mut last_template = None;
+    match cursor {
+        None => page = fixed_after(None),
+        Some(Cursor::After(_, last)) => page = fixed_after(Some(&last)),
+        Some(Cursor::Within { template, after }) => {
+            page = ListPage::from(Vec::new());
+            // The template may be gone from this node, and the list then goes on with the next.
+            let resource = catalog.resource_declared_as(&template).map(Arc::as_ref);
+            if let Some(resource) = resource.filter(is_admitted) {
+                add_instances(request, resource, after, &mut page).await?;
+            }
+            last_template = Some(template);
         }
-    })
+    }
+    for resource in catalog.templates_after(last_template.as_deref()).filter(is_admitted) {
+        if page.next_cursor.is_some() {
+            break;
+        }
+        add_instances(request, resource, None, &mut page).await?;
+    }
+    Ok(page)
+}
+
+/// Fills `page` up from a template's lister, and gives it a cursor if there are more instances.
+async fn add_instances(
+    request: &Arc<RequestState>,
+    template: &Resource,
+    after: Option<String>,
+    page: &mut ListPage<ResourceInfo>,
+) -> Result<(), Failure> {
+    let Some(lister) = &template.list else { return Ok(()) };
+    let cursor_at = |after| Cursor::Within { template: template.info.uri.clone(), after }.encode();
+    let limit = request.limits().page_size.saturating_sub(page.entries.len());
+    if limit == 0 {
+        page.next_cursor = Some(cursor_at(after));
+        return Ok(());
+    }
+    let cx = request.context(Input::Page(Page { after, limit }));
+    let listing = lister.run(&cx, &template.info.name).await?;
+    for mut entry in listing.entries {
+        entry.mime_type = entry.mime_type.or_else(|| template.info.mime_type.clone());
+        page.entries.push(entry);
+    }
+    page.next_cursor = listing.next.map(|after| cursor_at(Some(after)));
+    Ok(())
 }

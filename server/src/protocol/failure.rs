@@ -8,7 +8,7 @@ use super::Revision;
 
 /// A kind of failure. Each has a fixed JSON-RPC code and, on HTTP, a fixed status.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Fault {
+pub(crate) enum FailureKind {
     Parse,
     InvalidRequest,
     MethodNotFound,
@@ -19,7 +19,7 @@ pub(crate) enum Fault {
     Internal,
     Application(i32),
     Cancelled,
-    /// Not an error on the wire: the handler has questions for the client.
+    /// The handler has questions for the client. This is sent as a result, not as an error.
     NeedsInput,
     HeaderMismatch,
     MissingCapability,
@@ -39,9 +39,9 @@ pub(crate) enum Fault {
     Unavailable,
 }
 
-impl Fault {
+impl FailureKind {
     pub(crate) fn because(self, message: impl Into<Cow<'static, str>>) -> Failure {
-        Failure(Box::new(Details { fault: self, message: message.into(), data: None }))
+        Failure(Box::new(Details { kind: self, message: message.into(), data: None }))
     }
 
     pub(crate) fn code(&self, revision: Revision) -> i32 {
@@ -52,7 +52,7 @@ impl Fault {
             Self::Internal | Self::Cancelled | Self::OverQuota | Self::Unavailable => -32603,
             Self::ResourceNotFound => revision.not_found_code(),
             Self::HeaderMismatch => -32020,
-            Self::MissingCapability => revision.missing_capability_code(),
+            Self::MissingCapability if revision.has_missing_capability_error() => -32021,
             Self::UnsupportedRevision => -32022,
             Self::Application(code) => *code,
             _ => -32600,
@@ -60,14 +60,14 @@ impl Fault {
     }
 }
 
-/// A fault, with what the client is told of it.
+/// A kind of failure, with what the client is told of it.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}", .0.message)]
 pub(crate) struct Failure(Box<Details>);
 
 #[derive(Clone, Debug)]
 struct Details {
-    fault: Fault,
+    kind: FailureKind,
     message: Cow<'static, str>,
     data: Option<Value>,
 }
@@ -78,8 +78,8 @@ impl Failure {
         self
     }
 
-    pub(crate) fn fault(&self) -> &Fault {
-        &self.0.fault
+    pub(crate) fn kind(&self) -> &FailureKind {
+        &self.0.kind
     }
 
     pub(crate) fn message(&self) -> &str {
@@ -91,19 +91,35 @@ impl Failure {
     }
 
     pub(crate) fn internal() -> Self {
-        Fault::Internal.because("Internal error")
+        FailureKind::Internal.because("Internal error")
     }
 
     pub(crate) fn not_found(uri: &str) -> Self {
-        Fault::ResourceNotFound.because("Resource not found").with_data(json!({ "uri": uri }))
+        FailureKind::ResourceNotFound.because("Resource not found").with_data(json!({ "uri": uri }))
+    }
+
+    /// Completes a handler's bare "not found" with the URI that was asked for. If `uri` is empty,
+    /// the request was not for a resource.
+    pub(crate) fn about(self, uri: &str) -> Self {
+        if *self.kind() != FailureKind::ResourceNotFound || self.data().is_some() {
+            self
+        } else if uri.is_empty() {
+            FailureKind::InvalidParams.because("Not found")
+        } else {
+            Self::not_found(uri)
+        }
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        FailureKind::Cancelled.because("The request was cancelled")
     }
 
     pub(crate) fn unknown_session() -> Self {
-        Fault::UnknownSession.because("Session not found: send initialize to start a new one")
+        FailureKind::UnknownSession.because("Session not found: send initialize to start a new one")
     }
 
     pub(crate) fn no_session() -> Self {
-        Fault::InvalidRequest.because(
+        FailureKind::InvalidRequest.because(
             "The request belongs to no session: send initialize first and repeat its \
              Mcp-Session-Id, or name revision 2026-07-28 in `params._meta`",
         )
@@ -111,24 +127,24 @@ impl Failure {
 
     pub(crate) fn unsupported_revision(requested: &str) -> Self {
         let data = json!({ "supported": Revision::ALL, "requested": requested });
-        Fault::UnsupportedRevision.because("Unsupported protocol version").with_data(data)
+        FailureKind::UnsupportedRevision.because("Unsupported protocol version").with_data(data)
     }
 
     pub(crate) fn hub_unavailable() -> Self {
-        Fault::Unavailable.because("The notification hub is unreachable: try again shortly")
+        FailureKind::Unavailable.because("The notification hub is unreachable: try again shortly")
     }
 
     /// A refusal that names the limit and its value.
-    pub(crate) fn over_limit(fault: Fault, what: &str, limit: &str, value: usize) -> Self {
-        fault.because(format!("{what}: the limit `{limit}` is {value}"))
+    pub(crate) fn over_limit(kind: FailureKind, what: &str, limit: &str, value: usize) -> Self {
+        kind.because(format!("{what}: the limit `{limit}` is {value}"))
     }
 }
 
-impl From<mcpcast_hub::Error> for Failure {
-    fn from(error: mcpcast_hub::Error) -> Self {
+impl From<&mcpcast_hub::Error> for Failure {
+    fn from(error: &mcpcast_hub::Error) -> Self {
         if let mcpcast_hub::Error::TooLarge { limit, .. } = error {
             let what = "The hub message is too large";
-            return Self::over_limit(Fault::TooLarge, what, "hub_message_bytes", limit);
+            return Self::over_limit(FailureKind::TooLarge, what, "hub_message_bytes", *limit);
         }
         if error.is_unavailable() {
             tracing::debug!(%error, "the hub is unavailable");
@@ -139,23 +155,29 @@ impl From<mcpcast_hub::Error> for Failure {
     }
 }
 
+impl From<&mcpcast_session::Error> for Failure {
+    fn from(error: &mcpcast_session::Error) -> Self {
+        let kind = FailureKind::Unavailable;
+        if let mcpcast_session::Error::Full { capacity } = error {
+            return Self::over_limit(kind, "Too many sessions", "memory_sessions", *capacity);
+        }
+        if error.is_unavailable() {
+            tracing::debug!(%error, "the session store is unavailable");
+            return kind.because("The session store is unavailable: try again shortly");
+        }
+        tracing::error!(%error, "the session store failed");
+        Self::internal()
+    }
+}
+
+impl From<mcpcast_hub::Error> for Failure {
+    fn from(error: mcpcast_hub::Error) -> Self {
+        Self::from(&error)
+    }
+}
+
 impl From<mcpcast_session::Error> for Failure {
     fn from(error: mcpcast_session::Error) -> Self {
-        match error {
-            mcpcast_session::Error::Full { capacity } => Self::over_limit(
-                Fault::Unavailable,
-                "Too many sessions",
-                "memory_sessions",
-                capacity,
-            ),
-            _ if error.is_unavailable() => {
-                tracing::debug!(%error, "the session store is unavailable");
-                Fault::Unavailable.because("The session store is unavailable: try again shortly")
-            }
-            _ => {
-                tracing::error!(%error, "the session store failed");
-                Self::internal()
-            }
-        }
+        Self::from(&error)
     }
 }

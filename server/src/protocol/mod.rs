@@ -1,26 +1,30 @@
-//! JSON-RPC and MCP on the wire. Nothing here does I/O.
+//! JSON-RPC and MCP on the wire, in every revision. Nothing here does I/O.
 
+mod adapt;
 mod decode;
 mod encode;
 mod failure;
-mod framing;
+mod feature;
 mod message;
-mod mirror;
-#[allow(dead_code, reason = "the server spells out some of these names itself")]
+mod mirrored;
+mod model;
 pub(crate) mod names;
+mod params;
 mod revision;
 mod writer;
 
+pub(crate) use adapt::{Adapt, adapt_form};
 pub(crate) use decode::decode;
-pub(crate) use encode::{CacheHint, Encoder, Reply, write_contents};
-pub(crate) use failure::{Failure, Fault};
-pub(crate) use framing::Framing;
+pub(crate) use encode::{CacheHint, Encoder, error_response, notification, write_contents};
+pub(crate) use failure::{Failure, FailureKind};
+pub(crate) use feature::Feature;
 pub use message::LogLevel;
 pub(crate) use message::{
-    Call, Completable, CompletionRequest, Filter, Incoming, List, Message, Request, RequestId,
-    RequestMeta, Retry,
+    Call, Completable, CompletionRequest, Filter, Incoming, List, Message, MessageText, Request,
+    RequestId, RequestMeta, Retry, TraceField,
 };
-pub(crate) use mirror::Mirrored;
-pub(crate) use revision::Adapt;
+pub(crate) use mirrored::MirroredArgument;
+pub use model::*;
+pub(crate) use params::is_core_method;
 pub use revision::{Revision, UnknownRevision};
 pub(crate) use writer::Writer;

@@ -10,6 +10,7 @@ pub(crate) mod header {
     use std::borrow::Cow;
 
     use base64::prelude::{BASE64_STANDARD, Engine};
+    #[cfg(any(feature = "client", test))]
     use http::HeaderValue;
 
     pub(crate) const SESSION_ID: &str = "mcp-session-id";
@@ -20,8 +21,8 @@ pub(crate) mod header {
     pub(crate) const PARAM_PREFIX: &str = "mcp-param-";
     pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
     pub(crate) const TRACEPARENT: &str = "traceparent";
-    pub(crate) const TRACESTATE: &str = "tracestate";
-    pub(crate) const BAGGAGE: &str = "baggage";
+    /// The fields of a W3C trace context. They have the same names in `_meta`.
+    pub(crate) const TRACE_CONTEXT: [&str; 3] = [TRACEPARENT, "tracestate", "baggage"];
     pub(crate) const X_ACCEL_BUFFERING: &str = "x-accel-buffering";
     pub(crate) const X_FORWARDED_PROTO: &str = "x-forwarded-proto";
 
@@ -29,6 +30,7 @@ pub(crate) mod header {
     const BASE64_SUFFIX: &str = "?=";
 
     /// Returns `text` as a header value, in the `=?base64?…?=` form if it would not survive as is.
+    #[cfg(any(feature = "client", test))]
     pub(crate) fn encode(text: &str) -> HeaderValue {
         let looks_encoded = text.starts_with(BASE64_PREFIX) && text.ends_with(BASE64_SUFFIX);
         let is_plain = text.is_ascii() && text == text.trim() && !looks_encoded;
@@ -39,7 +41,7 @@ pub(crate) mod header {
         HeaderValue::try_from(encoded).expect("base64 is visible ASCII")
     }
 
-    /// Undoes [`encode`]. Returns `None` if the base64, or the UTF-8 inside it, is malformed.
+    /// Undoes the `=?base64?…?=` form. Returns `None` if the base64, or the UTF-8 inside it, is malformed.
     pub(crate) fn decode(value: &str) -> Option<Cow<'_, str>> {
         let encoded =
             value.strip_prefix(BASE64_PREFIX).and_then(|rest| rest.strip_suffix(BASE64_SUFFIX));
@@ -76,6 +78,7 @@ pub(crate) mod method {
     pub(crate) const PING: &str = "ping";
 
     // These are notifications.
+    #[cfg(feature = "client")]
     pub(crate) const INITIALIZED: &str = "notifications/initialized";
     pub(crate) const CANCELLED: &str = "notifications/cancelled";
     pub(crate) const PROGRESS: &str = "notifications/progress";
@@ -86,17 +89,12 @@ pub(crate) mod method {
 /// Keys of a message's `_meta` object.
 pub(crate) mod meta_key {
     pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    #[cfg(feature = "client")]
     pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
     pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
     pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
-    pub(crate) const PROGRESS_TOKEN: &str = "progressToken";
-
-    // Trace context has the same names in `_meta` as in headers.
-    pub(crate) const TRACEPARENT: &str = super::header::TRACEPARENT;
-    pub(crate) const TRACESTATE: &str = super::header::TRACESTATE;
-    pub(crate) const BAGGAGE: &str = super::header::BAGGAGE;
 }
 
 #[cfg(test)]

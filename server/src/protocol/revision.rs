@@ -1,16 +1,14 @@
-//! All that differs between protocol revisions.
+//! The protocol's revisions, and each rule that differs between them.
+//!
+//! Code outside `protocol` asks for the rule that it needs by name, and never compares revisions itself.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
-use serde_json::Value;
 
-use super::{Failure, Fault};
-use crate::model::{
-    Annotations, Content, ContentKind, Icon, Meta, PromptInfo, PromptMessage, PromptResult,
-    ResourceInfo, TemplateInfo, ToolInfo, ToolResult,
-};
+use super::names::method;
+use super::{Failure, FailureKind};
 
 /// A revision of the Model Context Protocol. Later revisions compare greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,28 +58,44 @@ impl Revision {
         known.unwrap_or(Self::LATEST_WITH_SESSIONS)
     }
 
-    /// Refuses a method of the other era. It goes by name, since the parameters may be wrong too.
-    pub(crate) fn check_method(self, method: &str) -> Result<(), Failure> {
-        let is_defined = match method {
-            "server/discover" | "subscriptions/listen" => !self.has_sessions(),
-            "initialize"
-            | "ping"
-            | "logging/setLevel"
-            | "resources/subscribe"
-            | "resources/unsubscribe" => self.has_sessions(),
+    /// Refuses a method that only other revisions have. It goes by the name alone, since the
+    /// parameters may be wrong too.
+    pub(crate) fn check_method(self, name: &str) -> Result<(), Failure> {
+        let is_defined = match name {
+            method::SERVER_DISCOVER | method::SUBSCRIPTIONS_LISTEN => !self.has_sessions(),
+            method::INITIALIZE
+            | method::PING
+            | method::LOGGING_SET_LEVEL
+            | method::RESOURCES_SUBSCRIBE
+            | method::RESOURCES_UNSUBSCRIBE => self.has_sessions(),
             _ => true,
         };
-        let unknown =
-            || Fault::MethodNotFound.because(format!("Method not found in revision {self}"));
-        is_defined.then_some(()).ok_or_else(unknown)
+        if is_defined {
+            return Ok(());
+        }
+        Err(FailureKind::MethodNotFound.because(format!("Method not found in revision {self}")))
     }
 
+    /// Whether each result says what type it is, who made it, and how it may be cached.
+    pub(crate) fn has_result_types(self) -> bool {
+        self >= V2026_07_28
+    }
+
+    /// The error code for a resource that does not exist.
     pub(crate) fn not_found_code(self) -> i32 {
-        if self.has_sessions() { -32002 } else { -32602 }
+        if self >= V2026_07_28 { -32602 } else { -32002 }
     }
 
-    pub(crate) fn missing_capability_code(self) -> i32 {
-        if self.has_sessions() { -32600 } else { -32021 }
+    /// Whether there is an error by which a host learns which capability it lacks. Where there is
+    /// none, a tool tells the model instead.
+    pub(crate) fn has_missing_capability_error(self) -> bool {
+        self >= V2026_07_28
+    }
+
+    /// Whether an unknown method and a missing capability get an HTTP error status. To an older
+    /// client, 404 would mean that its session is gone.
+    pub(crate) fn has_statuses_for_protocol_errors(self) -> bool {
+        self >= V2026_07_28
     }
 
     pub(crate) fn allows_batches(self) -> bool {
@@ -105,30 +119,6 @@ impl Revision {
         self >= V2025_06_18
     }
 
-    /// Rewrites the fields of an elicitation's form. False if it has a kind that the client lacks.
-    pub(crate) fn adapt_form(self, form: &mut Value) -> bool {
-        let fields = form.get_mut("properties").and_then(Value::as_object_mut);
-        self >= V2025_11_25
-            || fields
-                .into_iter()
-                .flat_map(|all| all.values_mut())
-                .filter_map(Value::as_object_mut)
-                .all(|field| {
-                    if let Some(Value::Array(options)) = field.remove("oneOf") {
-                        for (to, from) in [("enum", "const"), ("enumNames", "title")] {
-                            field.insert(
-                                to.into(),
-                                options.iter().map(|it| it[from].clone()).collect(),
-                            );
-                        }
-                    }
-                    if field.get("type").is_none_or(|kind| kind != "boolean") {
-                        field.remove("default");
-                    }
-                    field.get("type").is_none_or(|kind| kind != "array")
-                })
-    }
-
     /// Whether values have `_meta` and `title`.
     pub(crate) fn has_meta(self) -> bool {
         self >= V2025_06_18
@@ -137,19 +127,6 @@ impl Revision {
     /// Whether bad tool arguments go to the model as a result, rather than to the host as an error.
     pub(crate) fn shows_argument_errors(self) -> bool {
         self >= V2025_11_25
-    }
-
-    fn trim(self, title: &mut Option<String>, icons: &mut Vec<Icon>, meta: &mut Option<Meta>) {
-        if self < V2025_11_25 {
-            icons.clear();
-        }
-        if !self.has_meta() {
-            (*title, *meta) = (None, None);
-        }
-    }
-
-    fn allows_structured(self, is_object: bool) -> bool {
-        self >= V2026_07_28 || (self >= V2025_06_18 && is_object)
     }
 }
 
@@ -176,92 +153,5 @@ impl FromStr for Revision {
     fn from_str(text: &str) -> Result<Self, UnknownRevision> {
         let known = Self::ALL.iter().find(|revision| revision.as_str() == text);
         known.copied().ok_or_else(|| UnknownRevision(text.to_owned()))
-    }
-}
-
-/// Rewrites a value so that it holds only what a revision knows.
-pub(crate) trait Adapt {
-    fn adapt(&mut self, revision: Revision);
-}
-
-impl Adapt for Option<Annotations> {
-    fn adapt(&mut self, revision: Revision) {
-        if let Some(annotations) = self.as_mut().filter(|_| revision < V2025_06_18) {
-            annotations.last_modified = None;
-        }
-    }
-}
-
-impl Adapt for ResourceInfo {
-    fn adapt(&mut self, revision: Revision) {
-        revision.trim(&mut self.title, &mut self.icons, &mut self.meta);
-        self.annotations.adapt(revision);
-    }
-}
-
-impl Adapt for TemplateInfo {
-    fn adapt(&mut self, revision: Revision) {
-        revision.trim(&mut self.title, &mut self.icons, &mut self.meta);
-        self.annotations.adapt(revision);
-    }
-}
-
-impl Adapt for PromptInfo {
-    fn adapt(&mut self, revision: Revision) {
-        revision.trim(&mut self.title, &mut self.icons, &mut self.meta);
-    }
-}
-
-impl Adapt for ToolInfo {
-    fn adapt(&mut self, revision: Revision) {
-        revision.trim(&mut self.title, &mut self.icons, &mut self.meta);
-        self.annotations.take_if(|_| revision < V2025_03_26);
-        self.output_schema
-            .take_if(|schema| !revision.allows_structured(schema["type"] == "object"));
-    }
-}
-
-impl Adapt for Content {
-    fn adapt(&mut self, revision: Revision) {
-        self.annotations.adapt(revision);
-        self.meta.take_if(|_| !revision.has_meta());
-        match &mut self.kind {
-            ContentKind::Audio { mime_type, .. } if revision < V2025_03_26 => {
-                let text = format!("[{mime_type} audio, which this client cannot receive]");
-                self.kind = ContentKind::Text { text };
-            }
-            ContentKind::ResourceLink(link) if revision < V2025_06_18 => {
-                self.kind = ContentKind::Text { text: format!("{}: {}", link.name, link.uri) };
-            }
-            ContentKind::ResourceLink(link) => link.adapt(revision),
-            ContentKind::Resource { resource } if !revision.has_meta() => resource.meta = None,
-            _ => {}
-        }
-    }
-}
-
-impl Adapt for PromptMessage {
-    fn adapt(&mut self, revision: Revision) {
-        self.content.adapt(revision);
-    }
-}
-
-impl Adapt for PromptResult {
-    fn adapt(&mut self, revision: Revision) {
-        self.messages.adapt(revision);
-    }
-}
-
-impl Adapt for ToolResult {
-    fn adapt(&mut self, revision: Revision) {
-        self.content.adapt(revision);
-        self.structured_content
-            .take_if(|value| !revision.allows_structured(Value::is_object(value)));
-    }
-}
-
-impl<T: Adapt> Adapt for Vec<T> {
-    fn adapt(&mut self, revision: Revision) {
-        self.iter_mut().for_each(|item| item.adapt(revision));
     }
 }

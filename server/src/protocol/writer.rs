@@ -21,12 +21,12 @@ const PIECE: usize = 12 * 1024;
 /// Below this, copying shared bytes costs less than sending one more buffer.
 const WORTH_SHARING: usize = 4 * 1024;
 
-/// JSON text in the making: a run of finished chunks, and the one being written.
+/// JSON text that is being written: the chunks that are finished, and the `tail` that is not.
 #[derive(Debug, Default)]
 pub(crate) struct Writer {
     chunks: Vec<Bytes>,
     tail: Vec<u8>,
-    /// How many of the bytes others hold too.
+    /// How many of the bytes are shared with the read cache.
     shared_len: usize,
 }
 
@@ -35,9 +35,11 @@ impl Writer {
         Self { tail: Vec::with_capacity(bytes), ..Self::default() }
     }
 
-    /// Makes room for a value of about `bytes`, and for what encoding it takes on top.
-    pub(crate) fn reserve_for(&mut self, bytes: usize) {
-        self.tail.reserve(bytes + 6 * bytes.min(PIECE) + 256);
+    /// Makes room for `len` bytes of text or data, for what encoding adds to them, and for the
+    /// space that the escaper asks for while it works.
+    pub(crate) fn reserve_to_encode(&mut self, len: usize) {
+        let encoded = len + len / 3;
+        self.tail.reserve(encoded + 6 * encoded.min(PIECE) + 256);
     }
 
     pub(crate) fn raw(&mut self, json: &str) -> &mut Self {
@@ -51,8 +53,9 @@ impl Writer {
         while !rest.is_empty() {
             let piece;
             (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE));
-            // Each piece comes quoted. Drop the closing quote before it, let its opening quote
-            // land on the byte before that, and put that byte back.
+            // The escaper puts quotes around every piece. To join two pieces without moving any
+            // bytes, remove the last byte and the closing quote of the first. The opening quote of
+            // the second then lands where that byte was, and is overwritten with it.
             let seam = self.tail.len() - 2;
             let overwritten = self.tail[seam];
             self.tail.truncate(seam);
@@ -80,12 +83,13 @@ impl Writer {
     /// Writes the fields of `object`, which must have at least one, without its braces.
     pub(crate) fn fields(&mut self, object: &impl Serialize) -> &mut Self {
         let brace = self.tail.len();
-        self.value(object).tail.pop();
+        self.value(object);
+        self.tail.pop();
         self.tail.remove(brace);
         self
     }
 
-    /// Adds JSON that is encoded already, and that others hold too.
+    /// Adds JSON from the read cache, without copying it if it is large.
     pub(crate) fn shared(&mut self, json: Bytes) -> &mut Self {
         self.shared_len += json.len();
         self.push(json)
@@ -93,7 +97,10 @@ impl Writer {
 
     pub(crate) fn append(&mut self, other: Self) -> &mut Self {
         self.shared_len += other.shared_len;
-        other.into_chunks().fold(self, Self::push)
+        for chunk in other.into_chunks() {
+            self.push(chunk);
+        }
+        self
     }
 
     fn push(&mut self, json: Bytes) -> &mut Self {

@@ -1,81 +1,37 @@
-//! Putting a server together.
+//! Describing a server before it starts.
 
 use std::fmt;
 use std::sync::Arc;
 
-use http::Extensions;
-use mcpcast_hub::{Hub, MemoryHub, RedisHub};
-use mcpcast_redis::Redis;
-use mcpcast_session::{MemorySessionStore, RedisSessionStore, SessionStore};
-use serde_json::json;
+use mcpcast_hub::Hub;
+use mcpcast_session::{KeyValueStore, SessionStore};
 
-use super::{Node, Parts, Registry, Server};
+use super::backends::BackendSettings;
+use super::{Server, wiring};
+use crate::admission::Limits;
 use crate::auth::{Authenticator, Secret};
+use crate::catalog::{BuildError, Catalog, Declares, Error, Prompt, Resource, Tool};
+use crate::dispatch::{Extension, Middleware, Next, Operation, Reply};
+use crate::extensions::agent_tools;
+use crate::protocol::Feature;
 use crate::transport::http::Policy;
-use crate::{Catalog, Declares, Limits, Prompt, Resource, Tool, tool};
-
-/// Why a server could not be built.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum BuildError {
-    /// A resource's URI or template is not valid.
-    #[error(transparent)]
-    Template(#[from] mcpcast_uri::TemplateError),
-    /// Two resources match the same URIs.
-    #[error(transparent)]
-    Conflict(#[from] mcpcast_uri::Conflict),
-    /// The Redis URL or prefix is not valid.
-    #[error(transparent)]
-    Redis(#[from] mcpcast_redis::Error),
-    /// A function was registered without the attribute that describes it.
-    #[error("`{function}` is not a function marked with #[{attribute}]")]
-    NotDeclared {
-        /// The function's path.
-        function: &'static str,
-        /// The attribute that it lacks.
-        attribute: &'static str,
-    },
-    /// A handler takes state that the builder was not given.
-    #[error("`{handler}` takes State<{state}>: pass one to the builder's `state`")]
-    MissingState {
-        /// The resource, tool or prompt.
-        handler: String,
-        /// The type of the state.
-        state: &'static str,
-    },
-    /// A declaration or a setting cannot work.
-    #[error("`{name}`: {reason}")]
-    Invalid {
-        /// The resource, tool, prompt or setting.
-        name: String,
-        /// What is wrong with it.
-        reason: String,
-    },
-}
-
-impl BuildError {
-    pub(crate) fn invalid(name: &str, reason: impl Into<String>) -> Self {
-        Self::Invalid { name: name.to_owned(), reason: reason.into() }
-    }
-}
 
 /// Collects what a [`Server`] offers and how it runs. Mistakes surface in [`build`](Self::build).
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
-    name: String,
-    version: String,
-    instructions: Option<String>,
-    resources: Vec<Result<Resource, BuildError>>,
-    tools: Vec<Result<Tool, BuildError>>,
-    prompts: Vec<Result<Prompt, BuildError>>,
-    states: Extensions,
-    limits: Limits,
-    redis: Option<String>,
-    redis_prefix: Option<String>,
-    hub: Option<Arc<dyn Hub>>,
-    sessions: Option<Arc<dyn SessionStore>>,
-    policy: Policy,
+    pub(super) name: String,
+    pub(super) version: String,
+    pub(super) instructions: Option<String>,
+    pub(super) catalog: Catalog,
+    /// What mcpcast itself adds to the catalog. Like an extension's part, no update touches it.
+    pub(super) built_in: Catalog,
+    pub(super) always_offered: &'static [Feature],
+    pub(super) middleware: Vec<Middleware>,
+    pub(super) extensions: Vec<Extension>,
+    pub(super) limits: Limits,
+    pub(super) backends: BackendSettings,
+    pub(super) policy: Policy,
 }
 
 impl Builder {
@@ -91,40 +47,85 @@ impl Builder {
 
     /// Adds a [`Resource`], or a function marked with [`#[resource]`](macro@crate::resource).
     pub fn resource<M>(mut self, resource: impl Declares<Resource, M>) -> Self {
-        self.resources.push(resource.declare());
+        self.catalog.add_resource(resource);
         self
     }
 
     /// Adds a [`Tool`], or a function marked with [`#[tool]`](macro@crate::tool).
     pub fn tool<M>(mut self, tool: impl Declares<Tool, M>) -> Self {
-        self.tools.push(tool.declare());
+        self.catalog.add_tool(tool);
         self
     }
 
     /// Adds a [`Prompt`], or a function marked with [`#[prompt]`](macro@crate::prompt).
     pub fn prompt<M>(mut self, prompt: impl Declares<Prompt, M>) -> Self {
-        self.prompts.push(prompt.declare());
+        self.catalog.add_prompt(prompt);
         self
     }
 
-    /// Adds everything in a [`Catalog`], or in a struct's [`#[catalog]`](macro@crate::catalog)
-    /// block.
+    /// Adds all of a [`Catalog`], or the methods of a value whose `impl` block is marked with
+    /// [`#[catalog]`](macro@crate::catalog).
     pub fn merge(mut self, catalog: impl Into<Catalog>) -> Self {
-        let catalog = catalog.into();
-        self.resources.extend(catalog.resources);
-        self.tools.extend(catalog.tools);
-        self.prompts.extend(catalog.prompts);
+        self.catalog.add_catalog(catalog);
         self
     }
 
     /// Adds the tools `list_resources` and `read_resource`, for clients that only call tools.
     pub fn resource_tools(self) -> Self {
-        tool::resource_tools().into_iter().fold(self, Self::tool)
+        Self { built_in: agent_tools(), ..self }
     }
 
-    /// Shares a value with the handlers that take [`State`](crate::State) of its type.
-    pub fn state<T: Clone + Send + Sync + 'static>(mut self, state: T) -> Self {
-        self.states.insert(state);
+    /// Advertises resources, tools and prompts even while the server has none of a kind.
+    ///
+    /// A client learns only once what a server offers. So use this if the first tool, say, comes
+    /// with an [update](crate::LiveCatalog::update) of the catalog.
+    pub fn offer_empty_lists(self) -> Self {
+        Self { always_offered: &Feature::ALL, ..self }
+    }
+
+    /// Shares a value with the handlers that take [`State`](crate::State) of its type. A type may
+    /// be given only once.
+    pub fn state<T: Clone + Send + Sync + 'static>(self, state: T) -> Self {
+        Self { catalog: self.catalog.state(state), ..self }
+    }
+
+    /// Says what clients are told when a handler or middleware fails with an error of the type `E`.
+    /// See [`Catalog::map_error`].
+    pub fn map_error<E: std::error::Error + 'static>(
+        self,
+        convert: impl Fn(&E) -> Option<Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self { catalog: self.catalog.map_error(convert), ..self }
+    }
+
+    /// Runs `function` around every operation, on every transport. The first one added is outermost.
+    ///
+    /// ```
+    /// use mcpcast::{Error, Next, Operation, Reply, Result, Server};
+    ///
+    /// async fn no_tools_for_guests(operation: Operation, next: Next) -> Result<Reply> {
+    ///     if operation.method() == "tools/call" && operation.caller().subject().is_none() {
+    ///         return Err(Error::forbidden("Sign in to call tools"));
+    ///     }
+    ///     next.run(operation).await
+    /// }
+    ///
+    /// let builder = Server::builder("tracker", "1.0").middleware(no_tools_for_guests);
+    /// ```
+    pub fn middleware<F>(
+        mut self,
+        function: impl Fn(Operation, Next) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Reply, Error>> + Send + 'static,
+    {
+        self.middleware.push(Middleware::new(function));
+        self
+    }
+
+    /// Adds an [`Extension`] to the protocol.
+    pub fn extension(mut self, extension: impl Into<Extension>) -> Self {
+        self.extensions.push(extension.into());
         self
     }
 
@@ -133,25 +134,37 @@ impl Builder {
         Self { limits, ..self }
     }
 
-    /// Shares sessions and notifications with other nodes through the Redis at `url`. Without it
-    /// they are kept in memory, for one node.
-    pub fn redis(self, url: impl Into<String>) -> Self {
-        Self { redis: Some(url.into()), ..self }
+    /// Shares sessions, notifications and the key-value store with other nodes through the Redis at
+    /// `url`. Without it they are kept in memory, for one node.
+    #[cfg(feature = "redis")]
+    pub fn redis(mut self, url: impl Into<String>) -> Self {
+        self.backends.redis_url = Some(url.into());
+        self
     }
 
     /// Sets what the names of keys and channels begin with, so that services can share a Redis.
-    pub fn redis_prefix(self, prefix: impl Into<String>) -> Self {
-        Self { redis_prefix: Some(prefix.into()), ..self }
+    #[cfg(feature = "redis")]
+    pub fn redis_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.backends.redis_prefix = Some(prefix.into());
+        self
     }
 
     /// Uses this hub in place of the one that the builder would make.
-    pub fn hub(self, hub: impl Hub) -> Self {
-        Self { hub: Some(Arc::new(hub)), ..self }
+    pub fn hub(mut self, hub: impl Hub) -> Self {
+        self.backends.hub = Some(Arc::new(hub));
+        self
     }
 
     /// Uses this session store in place of the one that the builder would make.
-    pub fn session_store(self, store: impl SessionStore) -> Self {
-        Self { sessions: Some(Arc::new(store)), ..self }
+    pub fn session_store(mut self, store: impl SessionStore) -> Self {
+        self.backends.session_store = Some(Arc::new(store));
+        self
+    }
+
+    /// Uses this key-value store in place of the one that the builder would make.
+    pub fn key_value_store(mut self, store: impl KeyValueStore) -> Self {
+        self.backends.key_value_store = Some(Arc::new(store));
+        self
     }
 
     /// Sets the names that a request's `Host` may have, on any port; `*` allows all. The default
@@ -194,6 +207,7 @@ impl Builder {
     }
 
     /// Serves the web console at `/console`.
+    #[cfg(feature = "console")]
     pub fn console(mut self) -> Self {
         self.policy.console = true;
         self
@@ -203,43 +217,7 @@ impl Builder {
     ///
     /// A Redis that is not up yet is no error: the node waits for it, and is not ready until then.
     pub async fn build(self) -> Result<Server, BuildError> {
-        let limits = self.limits;
-        if let Some(name) = limits.unusable() {
-            return Err(BuildError::invalid(name, "this limit cannot be zero"));
-        }
-        let registry = Registry::new(
-            self.resources.into_iter().collect::<Result<_, _>>()?,
-            self.tools.into_iter().collect::<Result<_, _>>()?,
-            self.prompts.into_iter().collect::<Result<_, _>>()?,
-            &self.states,
-        )?;
-        let redis = match (self.redis, self.redis_prefix) {
-            (Some(url), Some(prefix)) => Some(Redis::new(&url)?.with_prefix(&prefix)?),
-            (Some(url), None) => Some(Redis::new(&url)?),
-            (None, _) => None,
-        };
-        let hub_limits =
-            mcpcast_hub::Limits { message_bytes: limits.hub_message_bytes, ..Default::default() };
-        let hub = self.hub.unwrap_or_else(|| match redis.clone() {
-            Some(redis) => Arc::new(RedisHub::new(redis).with_limits(hub_limits)),
-            None => Arc::new(MemoryHub::new().with_limits(hub_limits)),
-        });
-        let sessions = self.sessions.unwrap_or_else(|| match redis {
-            Some(redis) => Arc::new(RedisSessionStore::new(redis)),
-            None => Arc::new(MemorySessionStore::with_capacity(limits.memory_sessions)),
-        });
-        let node = Node::start(Parts {
-            server_info: json!({ "name": self.name, "version": self.version }),
-            instructions: self.instructions,
-            policy: self.policy.checked()?,
-            states: self.states,
-            registry,
-            limits,
-            hub,
-            sessions,
-        });
-        node.fanout.await_link().await;
-        Ok(Server { node })
+        wiring::start(self).await
     }
 }
 

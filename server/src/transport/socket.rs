@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::pulse::Pulse;
+use super::activity::ConnectionActivity;
 
 /// Up to this size, joining the parts of a write costs less than the kernel's vectored call.
 const WORTH_JOINING: usize = 8 * 1024;
@@ -21,29 +21,35 @@ thread_local! {
 
 pub(super) struct Socket {
     stream: TcpStream,
-    pulse: Arc<Pulse>,
-    queues_little: bool,
+    activity: Arc<ConnectionActivity>,
+    has_short_queue: bool,
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, pulse: Arc<Pulse>, stalled_peer: Duration) -> Self {
-        _ = stream.set_nodelay(true);
-        // Closes a peer that is gone, or that has let its window fill and never reads again.
+    pub(super) fn new(
+        stream: TcpStream,
+        activity: Arc<ConnectionActivity>,
+        stalled_peer: Duration,
+    ) -> Self {
+        // These options only improve on the defaults, so a socket that refuses one is still served.
+        stream.set_nodelay(true).ok();
+        // This one closes a peer that is gone, or whose window is full because it never reads.
         #[cfg(target_os = "linux")]
-        let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(stalled_peer));
+        socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(stalled_peer)).ok();
         #[cfg(not(target_os = "linux"))]
         let _ = stalled_peer;
-        Self { stream, pulse, queues_little: false }
+        Self { stream, activity, has_short_queue: false }
     }
 
-    /// For a stream that is not being read, the kernel would queue megabytes before anything could
-    /// merge. Other responses keep their long queue, which takes fewer wake-ups to fill.
+    /// Shortens the kernel's send queue once the connection has carried a stream. Notifications can
+    /// merge only before they are written, and the kernel would take megabytes of them for a client
+    /// that does not read. Other responses keep the long queue, which takes fewer wake-ups to fill.
     fn before_write(&mut self) -> Pin<&mut TcpStream> {
-        self.pulse.bytes_sent();
-        if !self.queues_little && self.pulse.has_streamed() {
-            self.queues_little = true;
+        self.activity.bytes_sent();
+        if !self.has_short_queue && self.activity.has_streamed() {
+            self.has_short_queue = true;
             #[cfg(target_os = "linux")]
-            let _ = socket2::SockRef::from(&self.stream).set_tcp_notsent_lowat(64 * 1024);
+            socket2::SockRef::from(&self.stream).set_tcp_notsent_lowat(64 * 1024).ok();
         }
         Pin::new(&mut self.stream)
     }
@@ -56,7 +62,7 @@ impl AsyncRead for Socket {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
-        self.pulse.bytes_arrived();
+        self.activity.bytes_arrived();
         Poll::Ready(Ok(()))
     }
 }
@@ -81,7 +87,9 @@ impl AsyncWrite for Socket {
         }
         JOINED.with_borrow_mut(|joined| {
             joined.clear();
-            parts.iter().for_each(|part| joined.extend_from_slice(part));
+            for part in parts {
+                joined.extend_from_slice(part);
+            }
             stream.poll_write(cx, joined)
         })
     }

@@ -15,7 +15,8 @@ use futures_util::future::select;
 use http_body::{Frame, SizeHint};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-/// hyper takes a frame whole, however large, so progress shows only between frames.
+/// hyper takes a frame whole, however large it is, and progress shows only between frames. So a
+/// body is given to it in pieces of this size.
 const PIECE: usize = 128 * 1024;
 
 tokio::task_local! {
@@ -23,16 +24,23 @@ tokio::task_local! {
     static UNREAD_SINCE: Cell<Option<Instant>>;
 }
 
-/// Spawns hyper's tasks, and drops one whose [`Watched`] body has gone unread for this long.
+/// Does nothing outside a task that the [`Watchdog`] spawned.
+fn note_unread_since(time: Option<Instant>) {
+    UNREAD_SINCE.try_with(|since| since.set(time)).ok();
+}
+
+/// Spawns hyper's tasks, and drops one whose [`WatchedBody`] body has gone unread for `timeout`.
 #[derive(Clone, Copy)]
-pub(super) struct Watchdog(pub(super) Duration);
+pub(super) struct Watchdog {
+    pub(super) timeout: Duration,
+}
 
 impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for Watchdog {
     fn execute(&self, task: F) {
-        let patience = self.0;
+        let timeout = self.timeout;
         let mut timer: Option<Pin<Box<Sleep>>> = None;
         let stalled = poll_fn(move |cx| {
-            let deadline = UNREAD_SINCE.with(Cell::get).map(|since| since + patience);
+            let deadline = UNREAD_SINCE.with(Cell::get).map(|since| since + timeout);
             if timer.as_ref().map(|timer| timer.deadline()) != deadline {
                 timer = deadline.map(|deadline| Box::pin(sleep_until(deadline)));
             }
@@ -44,20 +52,20 @@ impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for Watchd
 }
 
 /// A response body that tells the [`Watchdog`] how it is being read.
-pub(super) struct Watched {
+pub(super) struct WatchedBody {
     body: Body,
     rest: Bytes,
     is_large: bool,
 }
 
-impl Watched {
+impl WatchedBody {
     pub(super) fn wrap(body: Body) -> Body {
         let is_large = http_body::Body::size_hint(&body).lower() > PIECE as u64;
         Body::new(Self { body, rest: Bytes::new(), is_large })
     }
 }
 
-impl http_body::Body for Watched {
+impl http_body::Body for WatchedBody {
     type Data = Bytes;
     type Error = axum::Error;
 
@@ -65,7 +73,7 @@ impl http_body::Body for Watched {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        _ = UNREAD_SINCE.try_with(|since| since.set(None));
+        note_unread_since(None);
         if self.rest.is_empty() {
             let Some(frame) = ready!(Pin::new(&mut self.body).poll_frame(cx)?) else {
                 return Poll::Ready(None);
@@ -75,10 +83,10 @@ impl http_body::Body for Watched {
                 Err(trailers) => return Poll::Ready(Some(Ok(trailers))),
             }
         }
-        _ = UNREAD_SINCE.try_with(|since| since.set(Some(Instant::now())));
+        note_unread_since(Some(Instant::now()));
         self.is_large |= self.rest.len() > PIECE;
-        // hyper's task ends once it has queued the last frame, which then nothing would watch. A
-        // last byte by itself keeps the task until the peer has made room for all before it.
+        // hyper's task ends once it has queued the last frame, and nothing would watch that frame.
+        // Sending the last byte by itself keeps the task alive until the peer has read the rest.
         let held_back = usize::from(self.is_large && self.rest.len() > 1);
         let size = (self.rest.len() - held_back).min(PIECE);
         Poll::Ready(Some(Ok(Frame::data(self.rest.split_to(size)))))

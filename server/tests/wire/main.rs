@@ -1,11 +1,18 @@
 //! What a client sees on the wire, from one node and from several that share a Redis.
 
+mod app_errors;
 mod cache;
+mod catalog_updates;
+mod extensions;
+mod guards;
 mod isolation;
 mod limits;
 mod lists;
+mod meta;
+mod middleware;
 mod mounting;
 mod outages;
+mod prefixes;
 mod progress;
 mod publishing;
 mod questions;
@@ -16,6 +23,7 @@ mod revisions;
 mod sessions;
 mod slow_readers;
 mod startup;
+mod subscriber_hooks;
 mod subscriptions;
 mod support;
 mod templates;

@@ -1,7 +1,9 @@
 //! The server as part of an application's axum router.
 
+use std::net::SocketAddr;
+
 use axum::Router;
-use axum::extract::Request;
+use axum::extract::{ConnectInfo, Request};
 use axum::middleware::map_request;
 use axum::routing::get;
 use mcpcast::{Builder, Caller, Context, Resource};
@@ -100,4 +102,15 @@ async fn a_guard_that_needs_the_middlewares_values_loses_no_subscription_to_a_ga
     stream.rest().await;
     node.publish("eu://it").await;
     assert!(peer.watch(&[]).await.heard(&node).await.contains(&"eu://it".to_owned()));
+}
+
+#[tokio::test]
+async fn the_apps_routes_and_the_handlers_know_the_clients_address() {
+    let handler = Resource::new("address://it", |cx: Context| async move {
+        cx.extension::<ConnectInfo<SocketAddr>>().map(|info| info.ip().to_string())
+    });
+    let route = get(async |ConnectInfo(address): ConnectInfo<SocketAddr>| axum::Json(address.ip()));
+    let node = mounted(bare().resource(handler), |mcp| mcp.route("/address", route)).await;
+    assert_eq!(Reply::to(http().get(node.url("/address"))).await.message().await, "127.0.0.1");
+    assert_eq!(node.modern().text("address://it").await, "127.0.0.1");
 }

@@ -63,7 +63,10 @@ async fn the_attribute_and_the_builder_declare_the_same_resource() {
         let peer = Node::start(builder).await.modern();
         assert_eq!(peer.ok("resources/list", json!({})).await["resources"], listed);
         let read = peer.read("book://cover").await.result().await;
-        let contents = json!([{ "uri": "book://cover", "mimeType": "image/png", "blob": "+/8=" }]);
+        let contents = json!([{
+            "uri": "book://cover", "mimeType": "image/png", "blob": "+/8=",
+            "_meta": { "example.com/shelf": 3 },
+        }]);
         assert_eq!(read["contents"], contents);
         assert_eq!((&read["ttlMs"], &read["cacheScope"]), (&json!(1500), &json!("public")));
     }

@@ -1,6 +1,6 @@
 //! Mistakes that stop a server from being built.
 
-use mcpcast::{CacheScope, Limits, Listing, Prompt, Resource, State, Tool};
+use mcpcast::{CacheScope, Catalog, Limits, Listing, Prompt, Resource, State, Tool};
 
 use crate::support::*;
 
@@ -33,6 +33,10 @@ async fn each_mistake_is_an_error_that_names_its_cause() {
             bare().resource(at("x://it").guard(|State(it): State<bool>| async move { it })),
             "State<bool>",
         ),
+        (bare().state(1_u8).state(2_u8), "u8 is given twice"),
+        (bare().state(1_u8).merge(Catalog::new().state(2_u8)), "u8 is given twice"),
+        (bare().tool(tool()).merge(Catalog::new().tool(tool())), "twice"),
+        (bare().merge(Catalog::new().resource(at("users/me"))), "scheme"),
         (bare().resource(unmarked), "#[resource]"),
         (bare().tool(crate::resources::cover), "#[tool]"),
         (bare().tool(tool()).tool(tool()), "twice"),

@@ -2,19 +2,15 @@
 
 use std::borrow::Cow;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
-use crate::Caller;
-use crate::protocol::{Call, Failure, Fault, Request};
-use crate::server::Node;
-
-pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
-const VERSION: &str = "mcp-protocol-version";
-const METHOD: &str = "mcp-method";
-const NAME: &str = "mcp-name";
+use crate::catalog::CurrentCatalog;
+use crate::protocol::names::header;
+use crate::protocol::{
+    Call, Failure, FailureKind, MirroredArgument, Request, Revision, TraceField,
+};
 
 /// The forms of response that a client takes.
 #[derive(Clone, Copy, Debug)]
@@ -23,96 +19,109 @@ pub(super) struct Accept {
     pub(super) events: bool,
 }
 
-/// MCP's own headers, gathered in one pass, which costs less than looking each one up.
-#[derive(Debug, Default)]
+/// MCP's own headers. They are gathered in one pass, which costs less than looking each one up.
+#[derive(Debug)]
 pub(super) struct McpHeaders<'a> {
-    pub(super) version: Option<&'a str>,
+    all: &'a HeaderMap,
     pub(super) session: Option<&'a str>,
+    version: Option<&'a str>,
     method: Option<&'a str>,
     name: Option<&'a str>,
-    traced: bool,
+    is_traced: bool,
 }
 
 impl<'a> McpHeaders<'a> {
-    pub(super) fn of(headers: &'a HeaderMap) -> Result<Self, Failure> {
-        let mut found = Self::default();
-        for (name, value) in headers {
+    pub(super) fn of(all: &'a HeaderMap) -> Result<Self, Failure> {
+        let mut found =
+            Self { all, session: None, version: None, method: None, name: None, is_traced: false };
+        for (name, value) in all {
             let field = match name.as_str() {
-                VERSION => &mut found.version,
-                "mcp-session-id" => &mut found.session,
-                METHOD => &mut found.method,
-                NAME => &mut found.name,
+                header::PROTOCOL_VERSION => &mut found.version,
+                header::SESSION_ID => &mut found.session,
+                header::METHOD => &mut found.method,
+                header::NAME => &mut found.name,
                 other => {
-                    found.traced |= other == "traceparent";
+                    found.is_traced |= other == header::TRACEPARENT;
                     continue;
                 }
             };
             // A proxy that routes by one of two values must not see the server act on the other.
             let value = text(value);
             if field.replace(value).is_some_and(|earlier| earlier != value) {
-                return Err(Fault::HeaderMismatch.because(format!("The {name} header is repeated")));
+                return Err(
+                    FailureKind::HeaderMismatch.because(format!("The {name} header is repeated"))
+                );
             }
         }
         Ok(found)
     }
 
-    /// The trace context in the headers, for a request whose `_meta` has none.
-    pub(super) fn trace(&self, headers: &HeaderMap) -> Vec<(&'static str, String)> {
-        let names = ["traceparent", "tracestate", "baggage"].into_iter().filter(|_| self.traced);
-        names.filter_map(|name| Some((name, text(headers.get(name)?).to_owned()))).collect()
+    /// The revision that the version header names, if there is one.
+    pub(super) fn revision(&self) -> Result<Option<Revision>, Failure> {
+        let parse = |text: &str| text.parse().map_err(|_| Failure::unsupported_revision(text));
+        self.version.map(parse).transpose()
+    }
+
+    pub(super) fn trace_context(&self) -> Vec<TraceField> {
+        if !self.is_traced {
+            return Vec::new();
+        }
+        let field = |name| Some(TraceField { name, value: text(self.all.get(name)?).to_owned() });
+        header::TRACE_CONTEXT.into_iter().filter_map(field).collect()
     }
 
     /// Checks the version header of a sessionless request against its `_meta`.
     pub(super) fn check_version(&self, request: &Request) -> Result<(), Failure> {
         let in_body = match &request.meta.revision {
             Some(Ok(revision)) => revision.as_str(),
-            Some(Err(text)) => text,
+            Some(Err(unknown)) => unknown,
             None => return Ok(()),
         };
-        expect(VERSION, self.version.map(Cow::from), |header| header == in_body)
+        check(header::PROTOCOL_VERSION, self.version.map(Cow::from), |sent| sent == in_body)
     }
 
-    /// Checks the headers that repeat a sessionless request's method, target and arguments.
+    /// Checks the headers that repeat a sessionless request's method, target and arguments. A
+    /// mismatch of the arguments is noted in the request, for dispatch to report.
     pub(super) fn check_mirrors(
         &self,
-        headers: &HeaderMap,
-        request: &Request,
-        (node, caller): (&Node, &Caller),
+        request: &mut Request,
+        catalog: &CurrentCatalog,
     ) -> Result<(), Failure> {
-        expect(METHOD, self.method.map(Cow::from), |header| header == request.method)?;
+        check(header::METHOD, self.method.map(Cow::from), |sent| sent == request.method)?;
         if let Some(target) = request.target() {
-            expect(NAME, self.name.and_then(decode), |header| header == target)?;
+            check(header::NAME, self.name.and_then(header::decode), |sent| sent == target)?;
         }
-        let Ok(Call::Tool { name, arguments, .. }) = &request.call else { return Ok(()) };
-        let tool = node.registry.tools.get(name).filter(|it| it.tool.access.admits(caller));
-        for mirrored in tool.iter().flat_map(|tool| &tool.mirrored) {
-            let (name, value) = (mirrored.header.as_str(), mirrored.value(arguments));
-            let mut sent = headers.get_all(name).iter().peekable();
-            if value.is_some() && sent.peek().is_none() {
-                expect(name, None, |_| false)?;
-            }
-            for header in sent {
-                let header = header.to_str().ok().and_then(decode);
-                expect(name, header, |header| value.is_some_and(|value| is_same(header, value)))?;
-            }
+        if let Ok(Call::Tool { name, arguments, header_mismatch, .. }) = &mut request.call
+            && let Some(tool) = catalog.get().tool(name)
+        {
+            let mut mirrored = tool.mirrored.iter();
+            *header_mismatch =
+                mirrored.try_for_each(|one| self.check_argument(one, arguments)).err();
+        }
+        Ok(())
+    }
+
+    fn check_argument(
+        &self,
+        mirrored: &MirroredArgument,
+        arguments: &Value,
+    ) -> Result<(), Failure> {
+        let name = mirrored.header.as_str();
+        let value = mirrored.value(arguments);
+        if value.is_some() && !self.all.contains_key(name) {
+            return check(name, None, |_| false);
+        }
+        for sent in self.all.get_all(name) {
+            let sent = sent.to_str().ok().and_then(header::decode);
+            check(name, sent, |sent| value.is_some_and(|value| is_same(sent, value)))?;
         }
         Ok(())
     }
 }
 
-/// Raw UTF-8 is outside the specification, but its meaning is clear.
+/// The value as text. Raw UTF-8 is outside the specification, but its meaning is clear.
 fn text(value: &HeaderValue) -> &str {
     std::str::from_utf8(value.as_bytes()).unwrap_or_default().trim_ascii()
-}
-
-/// Undoes the `=?base64?…?=` form in which clients send what a header cannot hold.
-fn decode(value: &str) -> Option<Cow<'_, str>> {
-    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
-        Some(encoded) => {
-            String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok().map(Cow::Owned)
-        }
-        None => Some(value.into()),
-    }
 }
 
 fn is_same(header: &str, value: &Value) -> bool {
@@ -123,7 +132,8 @@ fn is_same(header: &str, value: &Value) -> bool {
     }
 }
 
-fn expect(
+/// Refuses a header that is missing, or whose value `matches` does not accept.
+fn check(
     name: &str,
     header: Option<Cow<str>>,
     matches: impl FnOnce(&str) -> bool,
@@ -133,7 +143,7 @@ fn expect(
         Some(_) => "does not match the body",
         None => "is missing or malformed",
     };
-    Err(Fault::HeaderMismatch.because(format!("Header mismatch: {name} {problem}")))
+    Err(FailureKind::HeaderMismatch.because(format!("Header mismatch: {name} {problem}")))
 }
 
 impl Accept {
@@ -143,11 +153,12 @@ impl Accept {
             return Self { json: true, events: true };
         }
         let ranges = values.flat_map(|value| text(value).split(','));
-        let ranges: Vec<_> = ranges.map(|range| (media_type(range), is_refused(range))).collect();
+        let ranges: Vec<_> = ranges.collect();
         // The most specific range that covers a type decides.
         let takes = |names: [&str; 3]| {
-            let named = |name| ranges.iter().find(|(range, _)| range.eq_ignore_ascii_case(name));
-            names.into_iter().find_map(named).is_some_and(|(_, refused)| !refused)
+            let named =
+                |name| ranges.iter().find(|range| media_type(range).eq_ignore_ascii_case(name));
+            names.into_iter().find_map(named).is_some_and(|range| !is_refused(range))
         };
         Self {
             json: takes(["application/json", "application/*", "*/*"]),
@@ -156,12 +167,13 @@ impl Accept {
     }
 }
 
-/// Refuses a body that says it is not JSON. Such a POST is what a page can send unasked.
+/// Refuses a body that says it is not JSON. A web page can send such a POST to any origin,
+/// with no preflight.
 pub(super) fn check_content_type(headers: &HeaderMap) -> Result<(), Failure> {
     let unusual = headers.get(CONTENT_TYPE).filter(|value| *value != "application/json");
     match unusual.map(|value| media_type(text(value))) {
         Some(kind) if !kind.eq_ignore_ascii_case("application/json") => {
-            Err(Fault::UnsupportedMedia.because("Content-Type must be application/json"))
+            Err(FailureKind::UnsupportedMedia.because("Content-Type must be application/json"))
         }
         _ => Ok(()),
     }

@@ -3,19 +3,21 @@
 use http::request::Parts;
 use http::{Uri, header};
 
-use super::MCP_PATH;
-use crate::BuildError;
 use crate::auth::{Authenticator, PUBLISH_SCOPE, Secret};
-use crate::protocol::{Failure, Fault};
+use crate::catalog::BuildError;
+use crate::protocol::names::MCP_PATH;
+use crate::protocol::{Failure, FailureKind};
 
 pub(crate) struct Policy {
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
-    /// Once checked, the URL of the MCP endpoint.
+    /// Once it has been checked, this is the URL of the MCP endpoint.
     pub(crate) public_url: Option<String>,
     pub(crate) authenticators: Vec<Box<dyn Authenticator>>,
+    /// Whether a request without a token is served although there are authenticators.
     pub(crate) anonymous: bool,
     pub(crate) publish_token: Option<Secret>,
+    #[cfg(feature = "console")]
     pub(crate) console: bool,
 }
 
@@ -28,6 +30,7 @@ impl Default for Policy {
             authenticators: Vec::new(),
             anonymous: false,
             publish_token: None,
+            #[cfg(feature = "console")]
             console: false,
         }
     }
@@ -42,8 +45,8 @@ impl Policy {
         }
         for host in &mut self.hosts {
             if host.contains('/') || (host.contains('*') && host != "*") {
-                let why = format!("{host:?} must be a name such as mcp.example.com, or *");
-                return Err(BuildError::invalid("allowed_hosts", why));
+                let reason = format!("{host:?} must be a name such as mcp.example.com, or *");
+                return Err(BuildError::invalid("allowed_hosts", reason));
             }
             *host = host_name(host).to_owned();
         }
@@ -62,42 +65,46 @@ impl Policy {
 
     pub(super) fn has_publishers(&self) -> bool {
         self.publish_token.is_some()
-            || self.authenticators.iter().any(|it| it.may_grant(PUBLISH_SCOPE))
+            || self
+                .authenticators
+                .iter()
+                .any(|authenticator| authenticator.may_grant(PUBLISH_SCOPE))
     }
 
-    /// Together these keep a web page from reaching the server through its visitor's browser, even
+    /// These two checks together keep a web page from reaching the server through its visitor's browser, even
     /// by rebinding its own name to the server's address.
     pub(super) fn check_host_and_origin(&self, head: &Parts) -> Result<(), Failure> {
-        let lists = |all: &[String], it: &str| {
-            all.iter().any(|one| one == "*" || one.eq_ignore_ascii_case(it))
+        let is_listed = |all: &[String], value: &str| {
+            all.iter().any(|one| one == "*" || one.eq_ignore_ascii_case(value))
         };
         let authority = authority(head);
         let name = host_name(authority);
-        if !lists(&self.hosts, name) {
-            let why = format!("The host {name:.200?} is not allowed: add it to `allowed_hosts`");
-            return Err(Fault::Forbidden.because(why));
+        if !is_listed(&self.hosts, name) {
+            let reason = format!("The host {name:.200?} is not allowed: add it to `allowed_hosts`");
+            return Err(FailureKind::Forbidden.because(reason));
         }
         let Some(origin) = head.headers.get(header::ORIGIN) else { return Ok(()) };
         let origin = origin.to_str().unwrap_or_default();
         let is_own =
-            origin.split_once("://").is_some_and(|(_, it)| it.eq_ignore_ascii_case(authority));
-        if is_own || lists(&self.origins, origin) {
+            origin.split_once("://").is_some_and(|(_, host)| host.eq_ignore_ascii_case(authority));
+        if is_own || is_listed(&self.origins, origin) {
             return Ok(());
         }
-        let why = format!("The origin {origin:.200?} is not allowed: add it to `allowed_origins`");
-        Err(Fault::Forbidden.because(why))
+        let reason =
+            format!("The origin {origin:.200?} is not allowed: add it to `allowed_origins`");
+        Err(FailureKind::Forbidden.because(reason))
     }
 }
 
 /// The host and port that the client asked for.
 pub(super) fn authority(head: &Parts) -> &str {
     let host = || head.headers.get(header::HOST)?.to_str().ok();
-    head.uri.authority().map(|it| it.as_str()).or_else(host).unwrap_or_default()
+    head.uri.authority().map(|authority| authority.as_str()).or_else(host).unwrap_or_default()
 }
 
 fn host_name(authority: &str) -> &str {
     authority
-        .trim_end_matches(|it: char| it.is_ascii_digit())
+        .trim_end_matches(|last: char| last.is_ascii_digit())
         .strip_suffix(':')
         .unwrap_or(authority)
 }
@@ -105,7 +112,7 @@ fn host_name(authority: &str) -> &str {
 fn absolute(setting: &str, text: &str) -> Result<Uri, BuildError> {
     let url =
         text.parse().ok().filter(|url: &Uri| url.scheme().is_some() && !text.contains(['*', '@']));
-    // Only what follows a login is quoted.
+    // A login may be a secret, so only what follows it is quoted.
     let shown = text.rsplit('@').next().unwrap_or_default();
     url.ok_or_else(|| {
         BuildError::invalid(setting, format!("{shown:?} must be a URL such as https://example.com"))

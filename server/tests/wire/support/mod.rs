@@ -2,12 +2,14 @@
 
 mod duplex;
 mod gate;
+mod log;
 mod node;
 mod peer;
 mod reply;
 
 pub use duplex::Duplex;
 pub use gate::Gate;
+pub use log::Log;
 pub use mcpcast_testkit::{Redis, eventually, within};
 pub use node::{Node, bare, cluster, docs, sized, with_tokens};
 pub use peer::{Peer, Watch, http};

@@ -51,7 +51,11 @@ impl Peer {
     }
 
     pub fn incapable(self) -> Self {
-        Self { capabilities: json!({}), ..self }
+        self.capable_of(json!({}))
+    }
+
+    pub fn capable_of(self, capabilities: Value) -> Self {
+        Self { capabilities, ..self }
     }
 
     pub fn header(&self, name: &'static str, value: &str) -> Self {

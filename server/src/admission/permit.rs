@@ -1,0 +1,93 @@
+//! Proof that something was admitted. Dropping a permit frees its place.
+
+use bytes::Bytes;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::quotas::QuotaPermit;
+
+/// What a permit is for.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Usage {
+    Request,
+    Stream,
+    Bytes(usize),
+}
+
+impl Usage {
+    pub(super) fn amount(self) -> usize {
+        match self {
+            Self::Request | Self::Stream => 1,
+            Self::Bytes(len) => len,
+        }
+    }
+
+    /// The name of the limit, which is the same for the node and in a quota.
+    pub(super) fn limit_name(self) -> &'static str {
+        match self {
+            Self::Request => "requests",
+            Self::Stream => "streams",
+            Self::Bytes(_) => "buffered_bytes",
+        }
+    }
+}
+
+/// A place on the node, and in the caller's quota if it has one.
+#[derive(Debug)]
+pub(crate) struct Permit {
+    _on_node: OwnedSemaphorePermit,
+    _in_quota: Option<QuotaPermit>,
+}
+
+impl Permit {
+    pub(super) fn new(on_node: OwnedSemaphorePermit, in_quota: Option<QuotaPermit>) -> Self {
+        Self { _on_node: on_node, _in_quota: in_quota }
+    }
+}
+
+/// The permit of a request in flight, together with that of its body.
+#[derive(Debug)]
+pub(crate) struct RequestPermit {
+    _request: Permit,
+    pub(crate) body: BytesPermit,
+}
+
+impl RequestPermit {
+    pub(super) fn new(request: Permit) -> Self {
+        Self { _request: request, body: BytesPermit::default() }
+    }
+}
+
+/// The permit of one or more buffers. The default one reserves nothing, and suits a small buffer.
+#[derive(Debug, Default)]
+pub(crate) struct BytesPermit(Option<Box<[Permit]>>);
+
+impl BytesPermit {
+    pub(super) fn new(permit: Permit) -> Self {
+        Self(Some(Box::new([permit])))
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        if let Some(theirs) = other.0 {
+            self.0 = Some(self.0.take().into_iter().flatten().chain(theirs).collect());
+        }
+    }
+
+    /// Gives the same bytes, which now hold this permit until their last copy is dropped.
+    pub(crate) fn attach_to(self, bytes: Bytes) -> Bytes {
+        if self.0.is_none() {
+            return bytes;
+        }
+        Bytes::from_owner(PermittedBytes { bytes, _permit: self })
+    }
+}
+
+struct PermittedBytes {
+    bytes: Bytes,
+    _permit: BytesPermit,
+}
+
+impl AsRef<[u8]> for PermittedBytes {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}

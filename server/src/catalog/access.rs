@@ -1,0 +1,128 @@
+//! The one check of what a caller may use, behind listing, reading, calling and subscribing.
+
+use std::sync::Arc;
+
+use super::{BoxedHandler, CheckedTool, Context, Input, Prompt, RequestState, Resource};
+use crate::auth::Access;
+use crate::protocol::{Failure, FailureKind};
+
+/// How many guards run at a time when many URIs are checked.
+pub(crate) const GUARDS_AT_ONCE: usize = 32;
+
+/// The resource that serves a URI, and the context in which its handlers run for that URI.
+pub(crate) struct Located<'a> {
+    pub(crate) resource: &'a Arc<Resource>,
+    pub(crate) cx: Context,
+}
+
+impl Located<'_> {
+    /// Refuses a caller that the resource's tenants, scopes or guard do not admit.
+    pub(crate) async fn authorize(&self) -> Result<(), Failure> {
+        let Self { resource, cx } = self;
+        let not_found = || Failure::not_found(cx.uri());
+        resource.access.check(&cx.request.peer.caller, not_found)?;
+        match &resource.guard {
+            // Few resources have a guard, so its future is boxed to keep a read's future small.
+            Some(guard) if !Box::pin(guard.run(cx, &resource.info.name)).await? => Err(not_found()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl RequestState {
+    /// Finds the resource that serves `uri`. The caller is yet to be authorized.
+    pub(crate) fn locate(self: &Arc<Self>, uri: String) -> Result<Located<'_>, Failure> {
+        self.limits().check_uri_length(&uri)?;
+        match self.catalog.find(&uri)? {
+            Some((resource, variables))
+                if !self.catalog.disguises_restricted(&uri, resource, &self.peer.caller) =>
+            {
+                Ok(Located { resource, cx: self.context(Input::Resource { uri, variables }) })
+            }
+            _ => Err(Failure::not_found(&uri)),
+        }
+    }
+
+    /// Whether the caller may read `uri`. A guard that fails gives an error, never a silent no.
+    pub(crate) async fn may_read(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
+        let Ok(located) = self.locate(uri.to_owned()) else { return Ok(false) };
+        let Err(failure) = located.authorize().await else { return Ok(true) };
+        match failure.kind() {
+            FailureKind::ResourceNotFound
+            | FailureKind::InsufficientScope(_)
+            | FailureKind::Forbidden
+            | FailureKind::InvalidParams => Ok(false),
+            _ => Err(failure),
+        }
+    }
+
+    /// Like [`may_read`](Self::may_read), but also true of a URI that no resource serves here.
+    ///
+    /// A list may name what clients fetch elsewhere, such as an `https:` URI. A subscription that
+    /// was once granted outlives its resource, which may come back or exist on another node.
+    pub(crate) async fn may_know_of(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
+        if matches!(self.catalog.find(uri), Ok(None)) {
+            return Ok(true);
+        }
+        self.may_read(uri).await
+    }
+
+    /// The tool of this name, if the caller may call it.
+    pub(crate) async fn permitted_tool(
+        self: &Arc<Self>,
+        name: &str,
+    ) -> Result<&CheckedTool, Failure> {
+        let not_found = || unknown("tool", name);
+        let checked = self.catalog.tool(name).ok_or_else(not_found)?;
+        checked.tool.access.check(&self.peer.caller, not_found)?;
+        if !self.passes_guard(checked.tool.guard.as_ref(), name).await? {
+            return Err(not_found());
+        }
+        Ok(checked)
+    }
+
+    /// The prompt of this name, if the caller may use it.
+    pub(crate) async fn permitted_prompt(self: &Arc<Self>, name: &str) -> Result<&Prompt, Failure> {
+        let not_found = || unknown("prompt", name);
+        let prompt = self.catalog.prompt(name).ok_or_else(not_found)?;
+        prompt.access.check(&self.peer.caller, not_found)?;
+        if !self.passes_guard(prompt.guard.as_ref(), name).await? {
+            return Err(not_found());
+        }
+        Ok(prompt)
+    }
+
+    /// The resource that was declared with this template, if the caller has its tenant and scopes.
+    pub(crate) fn permitted_template(&self, text: &str) -> Result<&Resource, Failure> {
+        let not_found = || unknown("template", text);
+        let resource = self.catalog.resource_declared_as(text).ok_or_else(not_found)?;
+        resource.access.check(&self.peer.caller, not_found)?;
+        Ok(resource)
+    }
+
+    /// Whether the caller may see the tool or prompt `name` in a list.
+    pub(crate) async fn may_list(
+        self: &Arc<Self>,
+        name: &str,
+        access: &Access,
+        guard: Option<&BoxedHandler<bool>>,
+    ) -> Result<bool, Failure> {
+        Ok(access.admits(&self.peer.caller) && self.passes_guard(guard, name).await?)
+    }
+
+    async fn passes_guard(
+        self: &Arc<Self>,
+        guard: Option<&BoxedHandler<bool>>,
+        name: &str,
+    ) -> Result<bool, Failure> {
+        match guard {
+            Some(guard) => Box::pin(guard.run(&self.context(Input::None), name)).await,
+            None => Ok(true),
+        }
+    }
+}
+
+/// The answer for what does not exist, and for what the caller may not know to exist.
+fn unknown(kind: &str, name: &str) -> Failure {
+    FailureKind::InvalidParams.because(format!("Unknown {kind}: {name:.200}"))
+}

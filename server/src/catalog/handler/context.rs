@@ -1,0 +1,164 @@
+//! What a handler knows of its request, and how it talks back before it returns.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use mcpcast_uri::Variables;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Partial, RequestState, SessionState};
+use crate::auth::Caller;
+use crate::catalog::{Page, Result};
+use crate::protocol::names::method;
+use crate::protocol::{
+    Contents, ListPage, LogLevel, Meta, ResourceInfo, TemplateInfo, notification,
+};
+
+/// The request that a handler is serving. Take it as an argument; it is cheap to clone.
+///
+/// # A handler may be run again from its start
+///
+/// On 2026-07-28 a question to the client ([`elicit`](Self::elicit), [`sample`](Self::sample),
+/// [`roots`](Self::roots)) ends the request. The client repeats it with the answer, perhaps on
+/// another node, and the handler starts over; this time the question returns at once. So ask
+/// first, and change things only after the last question.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) request: Arc<RequestState>,
+    pub(crate) input: Arc<Input>,
+}
+
+/// What one handler is given, apart from the request.
+#[derive(Debug)]
+pub(crate) enum Input {
+    Resource {
+        uri: String,
+        variables: Variables,
+    },
+    Tool {
+        arguments: Value,
+    },
+    Prompt {
+        arguments: Value,
+        variables: Variables,
+    },
+    /// For the method of an extension.
+    Method {
+        params: Value,
+    },
+    /// For a lister.
+    Page(Page),
+    /// For a completer.
+    Partial(Partial),
+    /// For the guard of a tool or a prompt.
+    None,
+}
+
+impl Context {
+    /// The URI being read or checked, as the client spelled it. Empty for other handlers.
+    pub fn uri(&self) -> &str {
+        match &*self.input {
+            Input::Resource { uri, .. } => uri,
+            _ => "",
+        }
+    }
+
+    /// The decoded variables of the URI template, or the arguments of a prompt.
+    pub fn variables(&self) -> &Variables {
+        static NONE: LazyLock<Variables> = LazyLock::new(Variables::default);
+        match &*self.input {
+            Input::Resource { variables, .. } | Input::Prompt { variables, .. } => variables,
+            _ => &NONE,
+        }
+    }
+
+    /// Who is calling. Once a handler has asked, its result is never shared with other callers.
+    pub fn caller(&self) -> &Caller {
+        &self.request.personal_peer().caller
+    }
+
+    /// A value that the application's HTTP layers put in the request's extensions. Once a handler
+    /// has asked, its result is never shared with other callers.
+    pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.request.personal_peer().http_extensions.get()
+    }
+
+    /// The request's `_meta`, which is empty if it has none. Once a handler has asked, its result
+    /// is never shared with other callers.
+    pub fn meta(&self) -> &Meta {
+        self.request.mark_personal();
+        self.request.meta()
+    }
+
+    /// The settings with which the client declared the MCP extension `id`, such as
+    /// `io.modelcontextprotocol/ui`, or `None` if it did not. Once a handler has asked, its result
+    /// is never shared with other callers.
+    pub fn client_extension(&self, id: &str) -> Option<Value> {
+        self.request.mark_personal();
+        self.request.client_extension(id)
+    }
+
+    /// The state of the caller's session. `None` on 2026-07-28, which has no sessions.
+    pub fn session(&self) -> Option<SessionState> {
+        let id = self.request.personal_peer().session?;
+        Some(SessionState::new(self.request.services.clone(), id))
+    }
+
+    /// Reports progress, if the client asked for it. `progress` must grow with each call.
+    pub async fn progress(&self, progress: f64, total: Option<f64>, message: Option<&str>) {
+        let Some(token) = &self.request.progress_token else { return };
+        let mut params = json!({ "progressToken": token.to_value(), "progress": progress });
+        if let Some(total) = total {
+            params["total"] = total.into();
+        }
+        if let Some(message) = message
+            && self.request.peer.revision.has_progress_messages()
+        {
+            params["message"] = message.into();
+        }
+        self.request.send(notification(method::PROGRESS, params)).await;
+    }
+
+    /// Sends the client a log message, if it wants messages of this level.
+    pub fn log(&self, level: LogLevel, data: impl Serialize) -> impl Future<Output = ()> + Send {
+        let is_wanted = self.request.peer.log_level.is_some_and(|least| level >= least);
+        // The data is serialized before the future is made, so that it need not be `Send`.
+        let data = is_wanted.then(|| serde_json::to_value(data));
+        async move {
+            let Some(data) = data else { return };
+            let data = data.unwrap_or_else(|error| error.to_string().into());
+            let params = json!({ "level": level, "data": data });
+            self.request.send(notification(method::LOG_MESSAGE, params)).await;
+        }
+    }
+}
+
+/// Using the server's own resources on the caller's behalf. Each call is an operation like one that
+/// the client sends: it goes through the middleware and the access checks, and a read goes through
+/// the cache. The handler's result is then never shared with other callers.
+impl Context {
+    /// Reads a resource. Each item of the contents has its URI and MIME type.
+    pub async fn read_resource(&self, uri: impl Into<String>) -> Result<Vec<Contents>> {
+        let services = self.request.services.clone();
+        Ok(services.read_resource(self.request.nested()?, uri.into()).await?)
+    }
+
+    /// Lists one page of resources.
+    pub async fn list_resources(&self, cursor: Option<String>) -> Result<ListPage<ResourceInfo>> {
+        let services = self.request.services.clone();
+        Ok(services.list_resources(self.request.nested()?, cursor).await?)
+    }
+
+    /// Lists one page of resource templates.
+    pub async fn list_templates(&self, cursor: Option<String>) -> Result<ListPage<TemplateInfo>> {
+        let services = self.request.services.clone();
+        Ok(services.list_templates(self.request.nested()?, cursor).await?)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("uri", &self.uri()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,145 @@
+//! What all the handlers that run for one request have in common.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use mcpcast_session::SessionId;
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::questions::Questions;
+use super::{Context, Input, Peer, Services};
+use crate::admission::Limits;
+use crate::catalog::{CompiledCatalog, Error};
+use crate::protocol::names::meta_key;
+use crate::protocol::{Failure, FailureKind, MessageText, Meta, RequestId};
+
+/// How many handlers may be waiting, one inside another, on resources that they read.
+const DEEPEST_NESTING: usize = 8;
+
+/// Takes the JSON-RPC messages that go to the client ahead of the response.
+pub(crate) type Outbox = mpsc::Sender<Vec<u8>>;
+
+pub(crate) struct RequestState {
+    pub(crate) services: Arc<dyn Services>,
+    pub(crate) catalog: Arc<CompiledCatalog>,
+    pub(crate) peer: Peer,
+    /// Present if the client can receive messages ahead of the response.
+    pub(crate) outbox: Option<Outbox>,
+    pub(crate) progress_token: Option<RequestId>,
+    /// The request as it was sent. Its `_meta` is parsed only if someone asks for it.
+    pub(crate) text: MessageText,
+    /// The session that this request began, if it is an `initialize`.
+    pub(crate) new_session: OnceLock<SessionId>,
+    meta: OnceLock<Meta>,
+    questions: Questions,
+    is_personal: AtomicBool,
+    /// For an operation that a handler started, the request which that handler is serving.
+    parent: Option<Arc<Self>>,
+}
+
+impl RequestState {
+    pub(crate) fn new(
+        services: Arc<dyn Services>,
+        catalog: Arc<CompiledCatalog>,
+        peer: Peer,
+    ) -> Self {
+        Self {
+            services,
+            catalog,
+            peer,
+            outbox: None,
+            progress_token: None,
+            text: MessageText::default(),
+            new_session: OnceLock::new(),
+            meta: OnceLock::new(),
+            questions: Questions::default(),
+            is_personal: AtomicBool::new(false),
+            parent: None,
+        }
+    }
+
+    /// The state for an operation that a handler of this request starts on its client's behalf.
+    pub(super) fn nested(self: &Arc<Self>) -> Result<Arc<Self>, Failure> {
+        if self.with_ancestors().count() > DEEPEST_NESTING {
+            let message = format!("Handlers may read one another only {DEEPEST_NESTING} deep");
+            return Err(FailureKind::Internal.because(message));
+        }
+        // What the operation gives depends on the caller's rights, and so does this result now.
+        let peer = self.personal_peer().clone();
+        Ok(Arc::new(Self {
+            outbox: self.outbox.clone(),
+            progress_token: self.progress_token.clone(),
+            text: self.text.clone(),
+            parent: Some(self.clone()),
+            ..Self::new(self.services.clone(), self.catalog.clone(), peer)
+        }))
+    }
+
+    fn with_ancestors(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |request| request.parent.as_deref())
+    }
+
+    pub(crate) fn is_nested(&self) -> bool {
+        self.parent.is_some()
+    }
+
+    pub(crate) fn context(self: &Arc<Self>, input: Input) -> Context {
+        Context { request: self.clone(), input: Arc::new(input) }
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        self.services.limits()
+    }
+
+    /// The questions to the client. A nested operation shares those of the client's own request.
+    pub(crate) fn questions(&self) -> &Questions {
+        &self.with_ancestors().last().unwrap_or(self).questions
+    }
+
+    pub(crate) fn meta(&self) -> &Meta {
+        self.meta.get_or_init(|| self.text.meta())
+    }
+
+    /// What the client says that it can do. It is parsed on each call, since few handlers ask.
+    pub(crate) fn client_capabilities(&self) -> Value {
+        match &self.peer.session_capabilities {
+            Some(json) => serde_json::from_str(json).unwrap_or_default(),
+            None => self.meta().get(meta_key::CLIENT_CAPABILITIES).cloned().unwrap_or_default(),
+        }
+    }
+
+    /// The settings with which the client declared the extension `id`, if it did.
+    pub(crate) fn client_extension(&self, id: &str) -> Option<Value> {
+        Some(self.client_capabilities().get_mut("extensions")?.get_mut(id)?.take())
+    }
+
+    /// Notes that the result may now depend on who asked, so that it is never cached or shared.
+    pub(super) fn mark_personal(&self) {
+        self.is_personal.store(true, Ordering::Relaxed);
+    }
+
+    /// The peer, for a handler whose result may depend on it.
+    pub(super) fn personal_peer(&self) -> &Peer {
+        self.mark_personal();
+        &self.peer
+    }
+
+    /// Whether a handler has looked at anything that sets this request apart from others.
+    pub(crate) fn is_personal(&self) -> bool {
+        self.is_personal.load(Ordering::Relaxed)
+    }
+
+    /// Reduces the error of `handler` to what the client may know, and logs the rest. `uri` is
+    /// empty unless a resource was asked for.
+    pub(crate) fn explain(&self, error: Error, handler: &str, uri: &str) -> Failure {
+        error.into_failure(&self.catalog.error_mappers, handler, uri)
+    }
+
+    /// Sends a message ahead of the response, and waits while the client is behind. Gives false if
+    /// the client cannot receive it.
+    pub(crate) async fn send(&self, message: Value) -> bool {
+        let Some(outbox) = &self.outbox else { return false };
+        outbox.send(message.to_string().into_bytes()).await.is_ok()
+    }
+}

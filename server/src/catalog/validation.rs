@@ -1,0 +1,47 @@
+//! Checking a value against a JSON Schema.
+//!
+//! Without the `validation` feature there is no validator. A schema is then accepted only if
+//! deserializing into its Rust type enforces all of it, so that no rule is ever skipped in silence.
+
+use serde_json::Value;
+
+#[derive(Debug)]
+pub(crate) struct Validator {
+    #[cfg(feature = "validation")]
+    compiled: jsonschema::Validator,
+}
+
+#[cfg(feature = "validation")]
+impl Validator {
+    /// Compiles `schema`. The error completes a sentence that begins "the schema".
+    pub(super) fn new(schema: &Value, _type_enforces_it: bool) -> Result<Self, String> {
+        match jsonschema::validator_for(schema) {
+            Ok(compiled) => Ok(Self { compiled }),
+            Err(error) => Err(format!("is invalid: {error}")),
+        }
+    }
+
+    /// Says what is wrong with `value` and where, without repeating what may be a very large value.
+    pub(crate) fn check(&self, value: &Value) -> Result<(), String> {
+        self.compiled.validate(value).map_err(|error| match error.instance_path().as_str() {
+            "" => error.masked().to_string(),
+            path => format!("{path}: {}", error.masked()),
+        })
+    }
+}
+
+#[cfg(not(feature = "validation"))]
+impl Validator {
+    /// The error completes a sentence that begins "the schema".
+    pub(super) fn new(_schema: &Value, type_enforces_it: bool) -> Result<Self, String> {
+        if type_enforces_it {
+            return Ok(Self {});
+        }
+        Err("has rules that no Rust type enforces: turn on mcpcast's `validation` feature".into())
+    }
+
+    #[expect(clippy::unused_self, reason = "it has the signature of the real validator")]
+    pub(crate) fn check(&self, _value: &Value) -> Result<(), String> {
+        Ok(())
+    }
+}

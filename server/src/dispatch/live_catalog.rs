@@ -1,0 +1,181 @@
+//! Changing the catalog while the server runs.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use backon::BackoffBuilder;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use mcpcast_hub::Notification;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::{Dispatcher, Node};
+use crate::background::{LONGEST_PAUSE, backoff};
+use crate::catalog::{BuildError, Catalog, CompiledCatalog, Difference, GUARDS_AT_ONCE};
+use crate::protocol::Feature;
+use crate::subscriptions::StreamAccess;
+
+/// How many of an update's notifications are published at a time.
+const PUBLISHES_AT_ONCE: usize = 1024;
+
+/// The catalog of a running server, from [`Server::catalog`](crate::Server::catalog).
+#[derive(Clone)]
+pub struct LiveCatalog {
+    dispatcher: Arc<Dispatcher>,
+}
+
+/// Why an update of the catalog did not go through entirely.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum UpdateError {
+    /// The new catalog has a mistake. Nothing has changed.
+    #[error(transparent)]
+    Invalid(#[from] BuildError),
+    /// The new catalog is in force, but clients have not been told yet. Do not repeat the update:
+    /// while the hub is unavailable, the node keeps trying to tell them.
+    #[error("the catalog has changed, but that could not be announced yet")]
+    NotAnnounced(#[source] mcpcast_hub::Error),
+}
+
+/// The catalogs that the compiled one is made from.
+pub(crate) struct CatalogSource {
+    /// The lock is held for the whole of a replacement, so that no update is lost.
+    application: Mutex<Catalog>,
+    extensions: Catalog,
+}
+
+impl CatalogSource {
+    pub(crate) fn new(application: Catalog, extensions: Catalog) -> Result<Self, BuildError> {
+        let application = Mutex::new(application.into_checked()?);
+        Ok(Self { application, extensions: extensions.into_checked()? })
+    }
+
+    pub(crate) fn compile(
+        &self,
+        always_offered: &[Feature],
+    ) -> Result<CompiledCatalog, BuildError> {
+        let whole = self.application.lock().with_extensions(&self.extensions)?;
+        CompiledCatalog::new(whole, always_offered.iter().copied())
+    }
+}
+
+/// What remains to be done once the catalog has been replaced.
+struct Aftermath {
+    streams_to_recheck: Vec<StreamAccess>,
+    notifications: Vec<Notification>,
+}
+
+impl LiveCatalog {
+    pub(crate) fn new(dispatcher: Arc<Dispatcher>) -> Self {
+        Self { dispatcher }
+    }
+
+    /// Changes the catalog of this node, and gives what `change` returns. With several nodes, the
+    /// application makes the same update on each.
+    ///
+    /// Requests see all of the update or none of it. Open subscriptions stay open. Clients hear of
+    /// each list that changed, and subscribers hear of each URI whose resource was added, replaced
+    /// or removed. A stream ends only if its caller may no longer read something that it subscribes
+    /// to.
+    ///
+    /// ```
+    /// # use mcpcast::{Server, Tool};
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let server = Server::builder("tracker", "1.0").build().await?;
+    /// let triage = Tool::new("triage", || async { "Nothing is urgent." });
+    /// server.catalog().update(|catalog| catalog.add_tool(triage)).await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn update<T>(
+        &self,
+        change: impl FnOnce(&mut Catalog) -> T,
+    ) -> Result<T, UpdateError> {
+        let (value, aftermath) = self.replace(change)?;
+        // Clients must be told even if this future is dropped, so a task does the rest.
+        let (report, first_attempt) = oneshot::channel();
+        tokio::spawn(finish_update(self.dispatcher.clone(), aftermath, report));
+        match first_attempt.await {
+            Ok(Err(error)) => Err(UpdateError::NotAnnounced(error)),
+            _ => Ok(value),
+        }
+    }
+
+    fn replace<T>(
+        &self,
+        change: impl FnOnce(&mut Catalog) -> T,
+    ) -> Result<(T, Aftermath), BuildError> {
+        let parts = &self.dispatcher.parts;
+        let mut application = parts.catalog_source.application.lock();
+        let mut draft = application.draft();
+        let value = change(&mut draft);
+        let draft = draft.into_checked()?;
+
+        let previous = parts.catalog.get();
+        // Clients have been told of the features so far, so a feature stays when its list empties.
+        let whole = draft.with_extensions(&parts.catalog_source.extensions)?;
+        let mut compiled = CompiledCatalog::new(whole, previous.offered())?;
+        parts.methods.check_states(&compiled)?;
+        let difference = Difference::between(&application, &draft);
+        compiled.resources_version =
+            previous.resources_version + u64::from(difference.changes_resources());
+        let compiled = Arc::new(compiled);
+
+        *application = draft;
+        parts.catalog.replace(compiled.clone());
+        if difference.changes_resources() {
+            parts.cached_reads.clear();
+        }
+        let streams_to_recheck =
+            parts.subscriptions.replace_catalog(compiled, &difference.prefixes());
+        Ok((value, Aftermath { streams_to_recheck, notifications: difference.notifications() }))
+    }
+}
+
+/// Ends the streams that have lost a right, and then announces the update. `report` gets the result
+/// of the first attempt at that.
+async fn finish_update(
+    dispatcher: Arc<Dispatcher>,
+    aftermath: Aftermath,
+    report: oneshot::Sender<Result<(), mcpcast_hub::Error>>,
+) {
+    let recheck = |access| dispatcher.recheck(access);
+    stream::iter(aftermath.streams_to_recheck).for_each_concurrent(GUARDS_AT_ONCE, recheck).await;
+
+    let result = publish_all(&dispatcher.parts.node, &aftermath.notifications).await;
+    let should_retry = result.as_ref().is_err_and(mcpcast_hub::Error::is_unavailable);
+    report.send(result).ok();
+    if should_retry {
+        let weak = Arc::downgrade(&dispatcher);
+        drop(dispatcher);
+        retry_announcing(weak, aftermath.notifications).await;
+    }
+}
+
+/// Tries until the hub has the notifications, or the server has been dropped.
+async fn retry_announcing(dispatcher: Weak<Dispatcher>, notifications: Vec<Notification>) {
+    for pause in backoff(LONGEST_PAUSE).build() {
+        tokio::time::sleep(pause).await;
+        let Some(dispatcher) = dispatcher.upgrade() else { return };
+        match publish_all(&dispatcher.parts.node, &notifications).await {
+            Ok(()) => return,
+            Err(error) if error.is_unavailable() => {}
+            Err(error) => {
+                return tracing::error!(%error, "an update of the catalog was not announced");
+            }
+        }
+    }
+}
+
+async fn publish_all(
+    node: &Node,
+    notifications: &[Notification],
+) -> Result<(), mcpcast_hub::Error> {
+    let all = stream::iter(notifications.to_vec()).map(Ok);
+    all.try_for_each_concurrent(PUBLISHES_AT_ONCE, |notification| node.notify(notification)).await
+}
+
+impl fmt::Debug for LiveCatalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LiveCatalog").finish_non_exhaustive()
+    }
+}

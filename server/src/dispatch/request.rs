@@ -1,0 +1,121 @@
+//! One request, from its decoded form to its encoded response.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures_util::FutureExt;
+use futures_util::future::poll_fn;
+
+use super::{Dispatcher, Outgoing, Reply, RpcResponse};
+use crate::catalog::{CompiledCatalog, Outbox, Peer, RequestState};
+use crate::protocol::{Call, Encoder, Failure, FailureKind, Request, RequestId};
+use crate::sessions::SessionGuard;
+use crate::telemetry::RequestOutcome;
+
+impl Dispatcher {
+    pub(super) async fn serve_request(
+        self: Arc<Self>,
+        peer: Peer,
+        mut request: Request,
+        outbox: Option<Outbox>,
+    ) -> Outgoing {
+        let revision = peer.revision;
+        let catalog = self.parts.catalog.get();
+        let is_extension = self.parts.methods.recognize(&mut request);
+        let is_declared = is_extension || names_tool_or_prompt(&request, &catalog);
+        let mut timer = self.parts.telemetry.begin_request(&request, revision, is_declared);
+
+        let Request { id, method, call, meta, text } = request;
+        let mut state = RequestState::new(self.clone(), catalog, peer);
+        state.outbox = outbox;
+        state.progress_token = meta.progress_token;
+        state.text = text;
+        let state = Arc::new(state);
+        let call = revision.check_method(&method).and(call);
+        let may_have_acted = matches!(call, Ok(Call::Tool { .. } | Call::Extension { .. }));
+
+        let work = pin!(self.run(&state, method, call));
+        let reply = self.unless_cancelled(&state.peer, &id, timer.in_span(work)).await;
+        let is_tool_error = matches!(&reply, Ok(Reply::Tool(result)) if result.is_error);
+        match reply.and_then(|reply| self.respond(&state, &id, reply, may_have_acted)) {
+            Ok(outgoing) => {
+                timer.set_outcome(if is_tool_error {
+                    RequestOutcome::ToolError
+                } else {
+                    RequestOutcome::Done
+                });
+                outgoing
+            }
+            Err(failure) => {
+                self.end_unused_session(&state);
+                let response = RpcResponse::error(Some(&id), revision, &failure);
+                timer.set_outcome(RequestOutcome::Failed(failure));
+                Outgoing::Response(response)
+            }
+        }
+    }
+
+    /// Runs `work` unless the client of its session cancels it, on this node or another.
+    async fn unless_cancelled(
+        &self,
+        peer: &Peer,
+        id: &RequestId,
+        mut work: impl Future<Output = Result<Reply, Failure>> + Unpin,
+    ) -> Result<Reply, Failure> {
+        let Some(session) = peer.session else { return work.await };
+        // Most requests finish at once, and so never pay for listening.
+        if let Poll::Ready(reply) = poll_fn(|task| Poll::Ready(work.poll_unpin(task))).await {
+            return reply;
+        }
+        tokio::select! {
+            biased;
+            reply = work => reply,
+            () = self.parts.sessions.cancelled(session, id) => Err(Failure::cancelled()),
+        }
+    }
+
+    /// Encodes a reply, and counts it against the caller if it is large.
+    fn respond(
+        &self,
+        request: &Arc<RequestState>,
+        id: &RequestId,
+        reply: Reply,
+        may_have_acted: bool,
+    ) -> Result<Outgoing, Failure> {
+        if let Reply::Stream(stream) = reply {
+            return self.open_reply_stream(request, id, stream);
+        }
+        let server_info = self.parts.introduction.server_info();
+        let json = reply.encode(Encoder { id, revision: request.peer.revision, server_info });
+        let principal = request.peer.caller.principal();
+        let permit = match self.parts.admission.reserve_bytes(principal, json.owned_len()) {
+            Ok(permit) => permit,
+            // The usual refusal would invite the client to have it done a second time.
+            Err(failure) if may_have_acted => {
+                let message = format!("The tool ran, but its result was dropped. {failure}");
+                return Err(FailureKind::Internal.because(message));
+            }
+            Err(failure) => return Err(failure),
+        };
+        let new_session = request.new_session.get().copied();
+        Ok(Outgoing::Response(RpcResponse { json, failure: None, new_session, permit }))
+    }
+
+    /// Middleware can refuse an `initialize` that has already begun a session. Its client then never
+    /// learns the id.
+    fn end_unused_session(&self, request: &RequestState) {
+        if let Some(&id) = request.new_session.get() {
+            drop(SessionGuard::new(self.parts.sessions.clone(), id, request.peer.caller.clone()));
+        }
+    }
+}
+
+/// Whether the request is for a tool or a prompt that exists.
+fn names_tool_or_prompt(request: &Request, catalog: &CompiledCatalog) -> bool {
+    match &request.call {
+        Ok(Call::Tool { name, .. }) => catalog.tool(name).is_some(),
+        Ok(Call::Prompt { name, .. }) => catalog.prompt(name).is_some(),
+        _ => false,
+    }
+}

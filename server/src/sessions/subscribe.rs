@@ -1,0 +1,38 @@
+//! A session's `resources/subscribe` and `resources/unsubscribe`.
+
+use mcpcast_session::{SessionId, Subscription, UpdateError};
+
+use super::Sessions;
+use super::events::SessionEvent;
+use crate::auth::Caller;
+use crate::protocol::Failure;
+use crate::subscriptions::Target;
+
+impl Sessions {
+    /// Stores the subscription, and tells the node that has the session's stream. The caller must
+    /// have been authorized to read `uri`.
+    pub(crate) async fn subscribe(
+        &self,
+        id: SessionId,
+        caller: &Caller,
+        uri: String,
+    ) -> Result<(), Failure> {
+        self.subscriptions.check_room(caller, Target::Resource(uri.as_str().into()).weight())?;
+        let subscription = Subscription {
+            key: mcpcast_uri::canonical(&uri).into(),
+            uri: uri.clone(),
+            since: self.subscriptions.catch_up().await?.to_string(),
+        };
+        match self.store.subscribe(id, subscription, self.limits.subscriptions).await {
+            Ok(()) => self.announce(id, SessionEvent::Subscribed { uri }).await,
+            Err(UpdateError::LimitReached) => Err(self.limits.too_many_subscriptions()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) async fn unsubscribe(&self, id: SessionId, uri: String) -> Result<(), Failure> {
+        self.limits.check_uri_length(&uri)?;
+        self.store.unsubscribe(id, &mcpcast_uri::canonical(&uri)).await?;
+        self.announce(id, SessionEvent::Unsubscribed { uri }).await
+    }
+}

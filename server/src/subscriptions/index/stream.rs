@@ -1,0 +1,56 @@
+//! What the index keeps of one open stream.
+
+use std::task::Waker;
+
+use slab::Slab;
+
+use super::sessions::SessionLink;
+use crate::admission::Identity;
+use crate::auth::Caller;
+use crate::subscriptions::keys::Watch;
+
+/// Names one stream. Slots are reused, so the serial number tells their occupants apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct StreamId {
+    pub(super) slot: usize,
+    pub(super) serial: u64,
+}
+
+/// One subscription, and whether its client has yet to be told of a change.
+#[derive(Debug)]
+pub(super) struct Flag {
+    pub(super) watch: Watch,
+    pub(super) is_raised: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct StreamState {
+    pub(super) serial: u64,
+    pub(super) caller: Caller,
+    pub(super) identity: Identity,
+    pub(super) flags: Slab<Flag>,
+    /// The slots of the flags that are raised, in the order in which they were.
+    pub(super) raised: Vec<usize>,
+    pub(super) waker: Option<Waker>,
+    pub(super) has_ended: bool,
+    /// Whether it was polled since the last check for stalled streams.
+    pub(super) was_polled: bool,
+    pub(super) session: Option<Box<SessionLink>>,
+}
+
+impl StreamState {
+    /// Raises a flag, and gives false if it was raised already. The stream's waker moves to `wakers`.
+    pub(super) fn raise(&mut self, flag: usize, wakers: &mut Vec<Waker>) -> bool {
+        if std::mem::replace(&mut self.flags[flag].is_raised, true) {
+            return false;
+        }
+        self.raised.push(flag);
+        wakers.extend(self.waker.take());
+        true
+    }
+}
+
+/// The stream that `id` names, unless it has been removed.
+pub(super) fn find(streams: &mut Slab<StreamState>, id: StreamId) -> Option<&mut StreamState> {
+    streams.get_mut(id.slot).filter(|stream| stream.serial == id.serial)
+}

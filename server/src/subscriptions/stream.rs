@@ -1,0 +1,115 @@
+//! One client's stream of changes.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures_util::Stream;
+use mcpcast_hub::Position;
+use tokio::time::{Instant, Sleep};
+
+use super::index::Polled;
+use super::{StreamId, Subscriptions, Target};
+use crate::admission::Permit;
+use crate::auth::Caller;
+
+/// What a [`ChangeStream`] yields.
+#[derive(Debug)]
+pub(crate) enum Update {
+    /// Everything that has changed since the last update. Only a stream's first one can be empty.
+    Changes {
+        targets: Vec<Target>,
+        /// For a session's stream, the position up to which it now owes nothing, if that is known.
+        position: Option<Position>,
+    },
+    /// Another `keep_alive` period has passed.
+    KeepAlive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Opening,
+    Open,
+    Ended,
+}
+
+/// Yields what a client must be told. It ends when the node ends it or the caller's token expires,
+/// and dropping it unsubscribes.
+#[derive(Debug)]
+pub(crate) struct ChangeStream {
+    subscriptions: Arc<Subscriptions>,
+    id: StreamId,
+    phase: Phase,
+    /// Fires for the next keep-alive, or at `expiry` if that is sooner.
+    timer: Pin<Box<Sleep>>,
+    expiry: Option<Instant>,
+    _permit: Permit,
+}
+
+impl ChangeStream {
+    pub(super) fn new(
+        subscriptions: Arc<Subscriptions>,
+        id: StreamId,
+        caller: &Caller,
+        permit: Permit,
+    ) -> Self {
+        let mut stream = Self {
+            timer: Box::pin(tokio::time::sleep(subscriptions.limits.keep_alive)),
+            expiry: caller.time_to_expiry().and_then(|left| Instant::now().checked_add(left)),
+            subscriptions,
+            id,
+            phase: Phase::Opening,
+            _permit: permit,
+        };
+        stream.restart_timer();
+        stream
+    }
+
+    pub(crate) fn id(&self) -> StreamId {
+        self.id
+    }
+
+    fn restart_timer(&mut self) {
+        let keep_alive = Instant::now() + self.subscriptions.limits.keep_alive;
+        let deadline = self.expiry.map_or(keep_alive, |expiry| expiry.min(keep_alive));
+        self.timer.as_mut().reset(deadline);
+    }
+
+    fn has_expired(&self) -> bool {
+        self.expiry.is_some_and(|expiry| expiry <= Instant::now())
+    }
+}
+
+impl Stream for ChangeStream {
+    type Item = Update;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Update>> {
+        if self.phase == Phase::Ended || self.has_expired() {
+            return Poll::Ready(None);
+        }
+        let is_opening = std::mem::replace(&mut self.phase, Phase::Open) == Phase::Opening;
+        let mut targets = Vec::new();
+        let polled = self.subscriptions.index.lock().poll(self.id, cx.waker(), &mut targets);
+        match polled {
+            Polled::Open(position) if is_opening || !targets.is_empty() => {
+                Poll::Ready(Some(Update::Changes { targets, position }))
+            }
+            Polled::Open(_) => {
+                ready!(self.timer.as_mut().poll(cx));
+                self.restart_timer();
+                Poll::Ready((!self.has_expired()).then_some(Update::KeepAlive))
+            }
+            Polled::Ended if targets.is_empty() => Poll::Ready(None),
+            Polled::Ended => {
+                self.phase = Phase::Ended;
+                Poll::Ready(Some(Update::Changes { targets, position: None }))
+            }
+        }
+    }
+}
+
+impl Drop for ChangeStream {
+    fn drop(&mut self) {
+        self.subscriptions.update_index(|index| index.remove(self.id));
+    }
+}
