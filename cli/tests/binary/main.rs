@@ -6,6 +6,7 @@ mod folder_reads;
 mod folder_watch;
 mod guide;
 mod harness;
+mod layers;
 mod serve;
 mod telemetry;
 mod upstream;

@@ -13,6 +13,7 @@
 //! ```
 
 mod cluster;
+mod layers;
 mod link;
 mod port;
 mod round_robin;
@@ -22,6 +23,7 @@ mod tls;
 mod wait;
 
 pub use cluster::{Cluster, SlotMove};
+pub use layers::imports_against_layers;
 pub use link::Link;
 pub use port::free_port;
 pub use round_robin::RoundRobin;
