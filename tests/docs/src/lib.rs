@@ -11,8 +11,12 @@ macro_rules! pages {
 pages! {
     readme "README.md"
     authentication "docs/authentication.md"
+    catalogs "docs/catalogs.md"
+    extensions "docs/extensions.md"
+    middleware "docs/middleware.md"
     notifications "docs/notifications.md"
     redis "docs/redis.md"
     resources "docs/resources.md"
+    testing "docs/testing.md"
     tools_and_prompts "docs/tools-and-prompts.md"
 }
