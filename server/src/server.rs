@@ -44,7 +44,8 @@ impl Server {
         self.notify(Notification::resource_updated(uri)).await
     }
 
-    /// Tells the subscribers of every URI that starts with `prefix`, on every node, to read it again.
+    /// Tells the subscribers of every URI that starts with `prefix`, on every node, to read it
+    /// again.
     pub async fn notify_resources_under(
         &self,
         prefix: impl Into<String>,

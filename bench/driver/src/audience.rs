@@ -79,7 +79,8 @@ impl Audience {
         Ok(())
     }
 
-    /// Publishes `entries` in one request, and waits for `owed` deliveries. Gives the delay of each.
+    /// Publishes `entries` in one request, and waits for `owed` deliveries. Gives the delay of
+    /// each.
     pub async fn publish(&mut self, entries: Entries, owed: usize) -> Result<Vec<Duration>> {
         let request = mcp::publish(&mcp::entries(entries.clone())).encode();
         let publish = async { self.publisher.exchange(&request).await?.success().map(drop) };

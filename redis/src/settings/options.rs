@@ -42,7 +42,8 @@ impl Options {
         Ok(options)
     }
 
-    /// Reads the certificate files, and makes the TLS configuration if the URL's scheme asks for one.
+    /// Reads the certificate files, and makes the TLS configuration if the URL's scheme asks for
+    /// one.
     pub fn tls(&self, enabled: bool) -> Result<Option<Tls>, Error> {
         let files = TlsFiles {
             ca: read_file("ca", &self.ca)?,

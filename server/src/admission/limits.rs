@@ -32,7 +32,8 @@ pub struct Limits {
     pub batch_size: usize,
     /// Subscriptions of one stream or session. 10,000.
     pub subscriptions: usize,
-    /// Subscriptions of all open streams, where a URI counts once more for each 256 bytes. 5,000,000.
+    /// Subscriptions of all open streams, where a URI counts once more for each 256 bytes.
+    /// 5,000,000.
     pub node_subscriptions: usize,
     /// Open streams on the node. 200,000.
     pub streams: usize,

@@ -1,8 +1,8 @@
 //! The encoded contents of public resources, bounded in bytes. Nothing here does I/O.
 //!
 //! The cache is only as fresh as the notifications that were applied to it, so a reader passes the
-//! hub's barrier first. A read in progress, called a fill, is an entry too. A change removes it like
-//! any other, after which nobody can join it and its result is not stored.
+//! hub's barrier first. A read in progress, called a fill, is an entry too. A change removes it
+//! like any other, after which nobody can join it and its result is not stored.
 
 use std::collections::BTreeSet;
 use std::ops::Bound;

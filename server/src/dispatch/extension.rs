@@ -78,8 +78,8 @@ impl Extension {
 
     /// Serves the JSON-RPC method `name`, on every revision.
     ///
-    /// The handler takes [`Params`](crate::Params), [`Node`], and what any handler can take. It runs
-    /// within `resource_timeout`, for any caller that the server lets in.
+    /// The handler takes [`Params`](crate::Params), [`Node`], and what any handler can take. It
+    /// runs within `resource_timeout`, for any caller that the server lets in.
     pub fn method<H, A>(mut self, name: impl Into<String>, handler: H) -> Self
     where
         H: Handler<A, Output: IntoReply + 'static>,

@@ -1,7 +1,8 @@
 //! From a decoded message to all that goes back for it, whichever transport carried it.
 //!
-//! An [`Exchange`] takes in one message. Each request in it becomes an [`Operation`], passes through
-//! the middleware, and is executed. Its [`Reply`] is then encoded for the client's revision.
+//! An [`Exchange`] takes in one message. Each request in it becomes an [`Operation`], passes
+//! through the middleware, and is executed. Its [`Reply`] is then encoded for the client's
+//! revision.
 
 mod batch;
 mod cache;

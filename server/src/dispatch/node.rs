@@ -47,7 +47,8 @@ impl Node {
         &self.limits
     }
 
-    /// Tells subscribers on every node of a change, as [`Server::notify`](crate::Server::notify) does.
+    /// Tells subscribers on every node of a change, as [`Server::notify`](crate::Server::notify)
+    /// does.
     pub async fn notify(&self, notification: Notification) -> Result<(), mcpcast_hub::Error> {
         self.hub.publish(Topic::notifications(), notification).await?;
         Ok(())

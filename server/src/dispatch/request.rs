@@ -102,8 +102,8 @@ impl Dispatcher {
         Ok(Outgoing::Response(RpcResponse { json, failure: None, new_session, permit }))
     }
 
-    /// Middleware can refuse an `initialize` that has already begun a session. Its client then never
-    /// learns the id.
+    /// Middleware can refuse an `initialize` that has already begun a session. Its client then
+    /// never learns the id.
     fn end_unused_session(&self, request: &RequestState) {
         if let Some(&id) = request.new_session.get() {
             drop(SessionGuard::new(self.parts.sessions.clone(), id, request.peer.caller.clone()));

@@ -59,8 +59,8 @@ struct Wanted {
 }
 
 impl Hooks {
-    /// Starts or stops the task of a URI, so that it runs just while the URI has subscribers. A task
-    /// that is stopping is left to finish, and the URI is then looked at again.
+    /// Starts or stops the task of a URI, so that it runs just while the URI has subscribers. A
+    /// task that is stopping is left to finish, and the URI is then looked at again.
     fn reconcile(&mut self, uri: Arc<str>) {
         match (self.running.get(&uri), self.wanted(&uri)) {
             (Some(running), Some(wanted)) if Arc::ptr_eq(&running.resource, &wanted.resource) => {}

@@ -2,7 +2,8 @@
 
 use mcpcast_hub::Change;
 
-/// What the specification calls a server feature. Each has a capability, and a list that can change.
+/// What the specification calls a server feature. Each has a capability, and a list that can
+/// change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Feature {
     Resources,

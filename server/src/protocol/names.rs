@@ -41,7 +41,8 @@ pub(crate) mod header {
         HeaderValue::try_from(encoded).expect("base64 is visible ASCII")
     }
 
-    /// Undoes the `=?base64?…?=` form. Returns `None` if the base64, or the UTF-8 inside it, is malformed.
+    /// Undoes the `=?base64?…?=` form. Returns `None` if the base64, or the UTF-8 inside it, is
+    /// malformed.
     pub(crate) fn decode(value: &str) -> Option<Cow<'_, str>> {
         let encoded =
             value.strip_prefix(BASE64_PREFIX).and_then(|rest| rest.strip_suffix(BASE64_SUFFIX));

@@ -1,6 +1,7 @@
 //! The protocol's revisions, and each rule that differs between them.
 //!
-//! Code outside `protocol` asks for the rule that it needs by name, and never compares revisions itself.
+//! Code outside `protocol` asks for the rule that it needs by name, and never compares revisions
+//! itself.
 
 use std::fmt;
 use std::str::FromStr;

@@ -98,7 +98,8 @@ impl Builder {
         Self { catalog: self.catalog.map_error(convert), ..self }
     }
 
-    /// Runs `function` around every operation, on every transport. The first one added is outermost.
+    /// Runs `function` around every operation, on every transport. The first one added is
+    /// outermost.
     ///
     /// ```
     /// use mcpcast::{Error, Next, Operation, Reply, Result, Server};

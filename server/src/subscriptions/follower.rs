@@ -198,7 +198,8 @@ impl Run<'_> {
     }
 }
 
-/// The follower has panicked, or its server is gone. No stream would hear anything, so they all end.
+/// The follower has panicked, or its server is gone. No stream would hear anything, so they all
+/// end.
 impl Drop for Run<'_> {
     fn drop(&mut self) {
         let subscriptions = &self.follower.subscriptions;

@@ -57,7 +57,8 @@ impl Telemetry {
         }
     }
 
-    /// Reports what `read` gives whenever metrics are collected. It gives `None` once the node is gone.
+    /// Reports what `read` gives whenever metrics are collected. It gives `None` once the node is
+    /// gone.
     pub(crate) fn observe(&self, read: impl Fn() -> Option<Readings> + Send + Sync + 'static) {
         gauges::register(&self.meter, read);
     }

@@ -1,7 +1,8 @@
 //! Closes connections that keep the server waiting too long.
 //!
-//! A timer for each request would cost more than parsing the request. So a connection only notes its
-//! next deadline, on a coarse clock that is cheap to read, and a periodic sweep checks them all.
+//! A timer for each request would cost more than parsing the request. So a connection only notes
+//! its next deadline, on a coarse clock that is cheap to read, and a periodic sweep checks them
+//! all.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -68,7 +68,8 @@ impl Framing {
     }
 }
 
-/// Copies `json`, and escapes the characters that JSON allows but at which some clients split lines.
+/// Copies `json`, and escapes the characters that JSON allows but at which some clients split
+/// lines.
 pub(super) fn escape_line_breaks(json: &[u8], out: &mut Vec<u8>) {
     const BREAKS: [(&str, &str); 3] =
         [("\u{85}", r"\u0085"), ("\u{2028}", r"\u2028"), ("\u{2029}", r"\u2029")];

@@ -78,8 +78,9 @@ impl NotificationFrames {
         };
         if let (Some(event_ids), Some(position)) = (event_ids, position) {
             if !out.is_empty() {
-                // Only the last event gets an id, since a client that received just the earlier ones
-                // is still owed the rest. The id goes before the blank line that ends the event.
+                // Only the last event gets an id, since a client that received just the earlier
+                // ones is still owed the rest. The id goes before the blank line that ends the
+                // event.
                 out.pop();
                 out.extend_from_slice(format!("id: {}\n\n", event_ids.next(position)).as_bytes());
             } else if *allows_empty_events {

@@ -9,7 +9,8 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 /// Lists each place where a module of the crate with this `root_file` names one that does not come
 /// before it in `layers`. With no such place, there can be no cycle.
 ///
-/// A name that the root re-exports counts as its module's. A module that `layers` lacks is listed too.
+/// A name that the root re-exports counts as its module's. A module that `layers` lacks is listed
+/// too.
 pub fn imports_against_layers(root_file: &Path, layers: &[&str]) -> Vec<String> {
     let source = root_file.parent().expect("the root file is in a folder");
     let reexports = reexports(root_file, layers);

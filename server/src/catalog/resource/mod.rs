@@ -122,7 +122,8 @@ impl Resource {
         self
     }
 
-    /// Sets who may cache the contents. A resource with scopes, tenants or a guard cannot be public.
+    /// Sets who may cache the contents. A resource with scopes, tenants or a guard cannot be
+    /// public.
     pub fn cache_scope(mut self, scope: CacheScope) -> Self {
         self.hint.public = scope == CacheScope::Public;
         self

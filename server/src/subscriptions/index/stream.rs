@@ -39,7 +39,8 @@ pub(super) struct StreamState {
 }
 
 impl StreamState {
-    /// Raises a flag, and gives false if it was raised already. The stream's waker moves to `wakers`.
+    /// Raises a flag, and gives false if it was raised already. The stream's waker moves to
+    /// `wakers`.
     pub(super) fn raise(&mut self, flag: usize, wakers: &mut Vec<Waker>) -> bool {
         if std::mem::replace(&mut self.flags[flag].is_raised, true) {
             return false;

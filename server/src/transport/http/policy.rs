@@ -71,8 +71,8 @@ impl Policy {
                 .any(|authenticator| authenticator.may_grant(PUBLISH_SCOPE))
     }
 
-    /// These two checks together keep a web page from reaching the server through its visitor's browser, even
-    /// by rebinding its own name to the server's address.
+    /// These two checks together keep a web page from reaching the server through its visitor's
+    /// browser, even by rebinding its own name to the server's address.
     pub(super) fn check_host_and_origin(&self, head: &Parts) -> Result<(), Failure> {
         let is_listed = |all: &[String], value: &str| {
             all.iter().any(|one| one == "*" || one.eq_ignore_ascii_case(value))

@@ -1,7 +1,7 @@
 //! The HTTP+SSE transport of 2024-11-05, where all that the server sends goes down one GET stream.
 //!
-//! A POST is served by the node that it lands on, with its own token. What comes of it is relayed to
-//! the node that has the stream.
+//! A POST is served by the node that it lands on, with its own token. What comes of it is relayed
+//! to the node that has the stream.
 
 use axum::body::Body;
 use axum::response::Response;
