@@ -79,7 +79,8 @@ impl Lab {
     }
 
     fn build(&self, cases: &[Case]) -> Result<()> {
-        let each = |case: &Case| case.servers.iter().map(|&it| binary(it, case.form)).collect();
+        let each =
+            |case: &Case| case.servers.iter().map(|&server| binary(server, case.form)).collect();
         let needed: std::collections::BTreeSet<_> =
             cases.iter().flat_map::<Vec<_>, _>(each).collect();
         for name in needed {

@@ -76,7 +76,7 @@ pub async fn count_resources(connection: &mut Connection) -> Result<usize> {
     loop {
         let mut page = call(connection, &request("resources/list", params)).await?;
         let resources = page["resources"].as_array().context("no resources")?;
-        uris.extend(resources.iter().filter_map(|it| it["uri"].as_str().map(str::to_owned)));
+        uris.extend(resources.iter().filter_map(|entry| entry["uri"].as_str().map(str::to_owned)));
         match page["nextCursor"].take() {
             Value::Null => return Ok(uris.len()),
             cursor => params = json!({ "cursor": cursor }),

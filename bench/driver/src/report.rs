@@ -30,7 +30,7 @@ impl Outcome {
     pub fn add(&mut self, server: Server, figures: Option<Figures>) {
         let Some(figures) = figures else {
             self.failed.insert(server);
-            return self.values.retain(|(_, it), _| *it != server);
+            return self.values.retain(|(_, other), _| *other != server);
         };
         for (row, value) in figures {
             if !self.rows.contains(&row) {
@@ -80,14 +80,14 @@ impl Outcome {
         let line = |row: &String| {
             let cell = |server| match self.values.get(&(row.clone(), server)) {
                 None if self.has_failed(server) => "fails".to_owned(),
-                values => show(values.and_then(|it| Summary::of(it.iter().copied())), ""),
+                values => show(values.and_then(|rounds| Summary::of(rounds.iter().copied())), ""),
             };
             let ratios = [
                 self.pair(row, &(row.clone(), Server::Rmcp), |ours, rmcp| rmcp / ours),
                 self.pair(row, &(row.clone(), Server::Axum), |ours, axum| ours / axum),
             ];
             let cells = [self.case.name.to_owned(), row.clone()].into_iter();
-            cells.chain(Server::ALL.map(cell)).chain(ratios.map(|it| show(it, "×"))).collect()
+            cells.chain(Server::ALL.map(cell)).chain(ratios.map(|ratio| show(ratio, "×"))).collect()
         };
         self.rows.iter().chain(&placeholder).map(line).collect()
     }
@@ -136,7 +136,9 @@ pub fn render(lab: &Lab, rounds: u16, outcomes: &[Outcome]) -> String {
     let servers = Server::ALL.map(|server| server.to_string()).join(" | ");
     let head = format!("Case | Measure | {servers} | rmcp ÷ mcpcast | mcpcast ÷ axum");
     text += &format!("\n\n{}", table(&head, outcomes.iter().flat_map(Outcome::figure_lines)));
-    let targets = outcomes.iter().flat_map(|it| it.case.targets.iter().map(|t| it.target_line(t)));
+    let targets = outcomes
+        .iter()
+        .flat_map(|outcome| outcome.case.targets.iter().map(|t| outcome.target_line(t)));
     let targets: Vec<_> = targets.collect();
     if !targets.is_empty() {
         text += &format!("\n\n{}", table("Case | Measure | Target | Found | Holds", targets));

@@ -130,12 +130,12 @@ async fn only_good_results_of_public_resources_that_fit_are_kept() {
     let small = Limits { cache_bytes: 1000, ..Limits::default() };
     type Adjust = fn(Resource) -> Resource;
     let rows: [(Adjust, _, _); 6] = [
-        (|it| it, "data://a", 1),
-        (|it| it, "data://broken", 2),
-        (|it| it, "data://large", 2),
-        (|it| it.cache_scope(CacheScope::Private), "data://a", 2),
-        (|it| it.cache_ttl(Duration::ZERO), "data://a", 2),
-        (|it| it.server_cache(false), "data://a", 2),
+        (|resource| resource, "data://a", 1),
+        (|resource| resource, "data://broken", 2),
+        (|resource| resource, "data://large", 2),
+        (|resource| resource.cache_scope(CacheScope::Private), "data://a", 2),
+        (|resource| resource.cache_ttl(Duration::ZERO), "data://a", 2),
+        (|resource| resource.server_cache(false), "data://a", 2),
     ];
     for (row, (adjust, uri, runs)) in rows.into_iter().enumerate() {
         let source = Source::open();

@@ -30,7 +30,7 @@ async fn limited(adjust: impl FnOnce(&mut Limits)) -> (Node, Gate) {
 
 #[tokio::test]
 async fn body_bytes_holds_with_and_without_a_length() {
-    let peer = limited(|it| it.body_bytes = 1000).await.0.modern();
+    let peer = limited(|limits| limits.body_bytes = 1000).await.0.modern();
     let message = peer.message("resources/list", json!({}));
     let send = async |bytes: usize, chunked| {
         let text = format!("{:bytes$}", message.to_string());
@@ -51,7 +51,7 @@ async fn body_bytes_holds_with_and_without_a_length() {
 
 #[tokio::test]
 async fn uri_bytes_holds_wherever_a_uri_is_taken() {
-    let (node, _) = limited(|it| it.uri_bytes = 100).await;
+    let (node, _) = limited(|limits| limits.uri_bytes = 100).await;
     let (peer, long) = (node.connect(LEGACY).await, uri_of(101));
     assert_eq!(peer.text(&uri_of(100)).await, uri_of(100));
     for method in ["resources/read", "resources/subscribe", "resources/unsubscribe"] {
@@ -64,14 +64,14 @@ async fn uri_bytes_holds_wherever_a_uri_is_taken() {
 
 #[tokio::test]
 async fn contents_bytes() {
-    let peer = limited(|it| it.contents_bytes = 100).await.0.modern();
+    let peer = limited(|limits| limits.contents_bytes = 100).await.0.modern();
     assert_eq!(peer.text("size://100").await.len(), 100);
     peer.read("size://101").await.assert_refused(200, "`contents_bytes`").await;
 }
 
 #[tokio::test]
 async fn hub_message_bytes() {
-    let (node, _) = limited(|it| it.hub_message_bytes = 500).await;
+    let (node, _) = limited(|limits| limits.hub_message_bytes = 500).await;
     assert_says(node.notify_resource_updated(uri_of(501)).await.unwrap_err(), "500");
     let publisher = node.modern().at(node.url("/publish")).token("secret");
     let refused = publisher.post(&json!({ "uris": [uri_of(501)] })).await;
@@ -80,7 +80,7 @@ async fn hub_message_bytes() {
 
 #[tokio::test]
 async fn batch_size() {
-    let peer = limited(|it| it.batch_size = 2).await.0.connect("2025-03-26").await;
+    let peer = limited(|limits| limits.batch_size = 2).await.0.connect("2025-03-26").await;
     let batch = |count| (0..count).map(|_| peer.message("ping", json!({}))).collect();
     assert_eq!(peer.post(&batch(2)).await.status, 200);
     peer.post(&batch(3)).await.assert_refused(400, "`batch_size`").await;
@@ -88,7 +88,7 @@ async fn batch_size() {
 
 #[tokio::test]
 async fn subscriptions_of_one_stream_or_session() {
-    let (node, _) = limited(|it| it.subscriptions = 2).await;
+    let (node, _) = limited(|limits| limits.subscriptions = 2).await;
     assert!(node.modern().listen(&["doc://a", "doc://b"]).await.is_stream());
     let refused = node.modern().listen(&["doc://a", "doc://b", "doc://c"]).await;
     refused.assert_refused(200, "`subscriptions`").await;
@@ -103,8 +103,8 @@ async fn subscriptions_of_one_stream_or_session() {
 #[tokio::test]
 async fn streams_and_node_subscriptions() {
     for (node, name) in [
-        (limited(|it| it.streams = 1).await.0, "`streams`"),
-        (limited(|it| it.node_subscriptions = 2).await.0, "`node_subscriptions`"),
+        (limited(|limits| limits.streams = 1).await.0, "`streams`"),
+        (limited(|limits| limits.node_subscriptions = 2).await.0, "`node_subscriptions`"),
     ] {
         let (modern, session) = (node.modern(), node.connect(LEGACY).await);
         let open = modern.watch(&["doc://a"]).await;
@@ -120,7 +120,7 @@ async fn streams_and_node_subscriptions() {
 
 #[tokio::test]
 async fn requests_in_flight_of_which_streams_are_none() {
-    let (node, gate) = limited(|it| it.requests = 1).await;
+    let (node, gate) = limited(|limits| limits.requests = 1).await;
     let peer = node.modern();
     let _stream = peer.watch(&[]).await;
     let second = async {
@@ -134,7 +134,7 @@ async fn requests_in_flight_of_which_streams_are_none() {
 
 #[tokio::test]
 async fn buffered_bytes_counts_large_bodies_until_they_are_done_with() {
-    let (node, gate) = limited(|it| it.buffered_bytes = 300_000).await;
+    let (node, gate) = limited(|limits| limits.buffered_bytes = 300_000).await;
     let (peer, large) = (node.modern(), json!({ "padding": "x".repeat(200_000) }));
     let second = async {
         gate.entered(1).await;
@@ -150,7 +150,7 @@ async fn buffered_bytes_counts_large_bodies_until_they_are_done_with() {
 
 #[tokio::test]
 async fn memory_sessions_refuses_new_sessions_and_keeps_the_old() {
-    let (node, _) = limited(|it| it.memory_sessions = 1).await;
+    let (node, _) = limited(|limits| limits.memory_sessions = 1).await;
     let first = node.connect(LEGACY).await;
     node.peer(LEGACY).initialize().await.assert_refused(503, "`memory_sessions`").await;
     assert_eq!(first.delete().await.status, 200);
@@ -159,7 +159,7 @@ async fn memory_sessions_refuses_new_sessions_and_keeps_the_old() {
 
 #[tokio::test]
 async fn session_values() {
-    let peer = limited(|it| it.session_values = 1).await.0.connect(LEGACY).await;
+    let peer = limited(|limits| limits.session_values = 1).await.0.connect(LEGACY).await;
     for _ in 0..2 {
         assert_ne!(
             peer.call("remember", json!({ "name": "a" })).await.result().await["isError"],
@@ -174,7 +174,7 @@ async fn session_values() {
 
 #[tokio::test]
 async fn request_timeout_closes_a_peer_that_stops_at_any_point() {
-    let (node, _) = limited(|it| it.request_timeout = Duration::from_millis(300)).await;
+    let (node, _) = limited(|limits| limits.request_timeout = Duration::from_millis(300)).await;
     let stop_after = async |sent: &str| {
         let (mut socket, mut response) =
             (TcpStream::connect(node.addr).await.unwrap(), String::new());
@@ -193,8 +193,8 @@ async fn request_timeout_closes_a_peer_that_stops_at_any_point() {
 
 #[tokio::test]
 async fn a_used_connection_is_closed_when_idle_or_stuck_in_later_headers() {
-    let idle: fn(&mut Limits) = |it| it.idle_connection = BRIEF;
-    let stuck: fn(&mut Limits) = |it| it.request_timeout = 3 * BRIEF;
+    let idle: fn(&mut Limits) = |limits| limits.idle_connection = BRIEF;
+    let stuck: fn(&mut Limits) = |limits| limits.request_timeout = 3 * BRIEF;
     for (limit, next) in [(idle, ""), (stuck, "GET /healthz HTTP/1.1\r\nho")] {
         let (node, _) = limited(limit).await;
         let mut socket = TcpStream::connect(node.addr).await.unwrap();
@@ -209,7 +209,8 @@ async fn a_used_connection_is_closed_when_idle_or_stuck_in_later_headers() {
 
 #[tokio::test]
 async fn resource_timeout_and_tool_timeout_stop_the_handler() {
-    let (node, gate) = limited(|it| (it.resource_timeout, it.tool_timeout) = (BRIEF, BRIEF)).await;
+    let (node, gate) =
+        limited(|limits| (limits.resource_timeout, limits.tool_timeout) = (BRIEF, BRIEF)).await;
     node.modern().read("slow://it").await.assert_refused(200, "`resource_timeout`").await;
     node.modern().call("slow", json!({})).await.assert_refused(200, "`tool_timeout`").await;
     assert_eq!(gate.finished().await, 0);
@@ -217,7 +218,8 @@ async fn resource_timeout_and_tool_timeout_stop_the_handler() {
 
 #[tokio::test]
 async fn answer_timeout_is_the_only_limit_on_a_wait_for_the_client() {
-    let (node, _) = limited(|it| (it.tool_timeout, it.answer_timeout) = (BRIEF, 3 * BRIEF)).await;
+    let (node, _) =
+        limited(|limits| (limits.tool_timeout, limits.answer_timeout) = (BRIEF, 3 * BRIEF)).await;
     let stream = node.connect(LEGACY).await.call("ask", json!({})).await;
     let [question, withdrawn, reply] = stream.rest().await.try_into().unwrap();
     assert_eq!(question["method"], "roots/list");
@@ -228,7 +230,7 @@ async fn answer_timeout_is_the_only_limit_on_a_wait_for_the_client() {
 
 #[tokio::test]
 async fn keep_alive_comments_fill_every_quiet_stream() {
-    let (node, _) = limited(|it| it.keep_alive = Duration::from_millis(20)).await;
+    let (node, _) = limited(|limits| limits.keep_alive = Duration::from_millis(20)).await;
     let session = node.connect(LEGACY).await;
     let sse = session.at(node.url("/sse")).get().await;
     let asking = session.call("ask", json!({})).await;
@@ -242,7 +244,8 @@ async fn keep_alive_comments_fill_every_quiet_stream() {
 
 #[tokio::test]
 async fn buffered_bytes_counts_each_reply_of_a_batch() {
-    let peer = limited(|it| it.buffered_bytes = 500_000).await.0.connect("2025-03-26").await;
+    let peer =
+        limited(|limits| limits.buffered_bytes = 500_000).await.0.connect("2025-03-26").await;
     let read = |_| peer.message("resources/read", json!({ "uri": "size://200000" }));
     let replies = peer.post(&(0..5).map(read).collect()).await.message().await;
     let errors = replies.as_array().unwrap().iter().filter_map(|reply| reply.get("error"));

@@ -85,7 +85,8 @@ async fn round(peer: &Peer, method: &str, mut params: Value, expected: &str) -> 
         (&json!("input_required"), expected)
     );
     let questions = result["inputRequests"].as_object().unwrap();
-    params["inputResponses"] = questions.iter().map(|(name, it)| (name, answer(it))).collect();
+    params["inputResponses"] =
+        questions.iter().map(|(name, question)| (name, answer(question))).collect();
     params["requestState"] = result["requestState"].clone();
     params
 }
@@ -140,7 +141,7 @@ async fn state_is_good_only_unaltered_and_for_its_own_caller_and_request() {
     });
     let altered = altered.chain([state[..20].to_owned(), "é".to_owned()]);
     let mut attempts =
-        Vec::from_iter(altered.map(|it| ("ada", call, with("requestState", it.into()))));
+        Vec::from_iter(altered.map(|state| ("ada", call, with("requestState", state.into()))));
     attempts.extend([
         ("bob", call, params.clone()),
         ("ada-elsewhere", call, params.clone()),

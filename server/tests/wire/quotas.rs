@@ -21,7 +21,7 @@ fn cases(
 
 #[tokio::test]
 async fn streams() {
-    for (builder, quota, refused, served) in cases(|it| it.streams = 1) {
+    for (builder, quota, refused, served) in cases(|quota| quota.streams = 1) {
         let peer = Node::start(builder()).await.modern();
         let held = peer.token("ada").watch(&[]).await;
         let again = async || peer.token(refused).listen(&["doc://a"]).await;
@@ -35,7 +35,7 @@ async fn streams() {
 
 #[tokio::test]
 async fn sessions_which_a_delete_on_any_node_gives_back() {
-    for (builder, quota, refused, served) in cases(|it| it.sessions = 1) {
+    for (builder, quota, refused, served) in cases(|quota| quota.sessions = 1) {
         let (_redis, [a, b]) = cluster(builder).await;
         let held = a.login(LEGACY, "ada").await;
         let again = async || a.peer(LEGACY).token(refused).initialize().await;
@@ -48,7 +48,7 @@ async fn sessions_which_a_delete_on_any_node_gives_back() {
 
 #[tokio::test]
 async fn requests_in_flight() {
-    for (builder, quota, refused, served) in cases(|it| it.requests = 1) {
+    for (builder, quota, refused, served) in cases(|quota| quota.requests = 1) {
         let gate = Gate::default();
         let peer = Node::start(gate.install(builder())).await.modern();
         let (ada, refused) = (peer.token("ada"), peer.token(refused));
@@ -65,7 +65,7 @@ async fn requests_in_flight() {
 
 #[tokio::test]
 async fn requests_per_second() {
-    for (builder, quota, refused, served) in cases(|it| it.requests_per_second = 5) {
+    for (builder, quota, refused, served) in cases(|quota| quota.requests_per_second = 5) {
         let peer = Node::start(builder()).await.modern();
         let read = async |token| peer.token(token).read("doc://a").await;
         let is_over = || async {
@@ -81,7 +81,7 @@ async fn requests_per_second() {
 
 #[tokio::test]
 async fn subscriptions_of_open_streams() {
-    for (builder, quota, refused, served) in cases(|it| it.subscriptions = 2) {
+    for (builder, quota, refused, served) in cases(|quota| quota.subscriptions = 2) {
         let node = Node::start(builder()).await;
         let (peer, session) = (node.modern(), node.login(LEGACY, refused).await);
         let held = peer.token("ada").listen(&["doc://a", "doc://b"]).await;
@@ -99,7 +99,7 @@ async fn subscriptions_of_open_streams() {
 
 #[tokio::test]
 async fn buffered_bytes() {
-    for (builder, quota, refused, served) in cases(|it| it.buffered_bytes = 300_000) {
+    for (builder, quota, refused, served) in cases(|quota| quota.buffered_bytes = 300_000) {
         let gate = Gate::default();
         let peer = Node::start(gate.install(builder()).resource(sized())).await.modern();
         let (ada, read) =

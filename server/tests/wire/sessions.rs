@@ -100,7 +100,8 @@ async fn abandoned_sessions_leave_only_keys_that_expire() {
     abandon(200).await;
     eventually("Redis is back to its baseline", || async { abandon(0).await == baseline }).await;
     let keyspace = redis.info("db0").await.unwrap();
-    let counts: Vec<usize> = keyspace.split([',', '=']).filter_map(|it| it.parse().ok()).collect();
+    let counts: Vec<usize> =
+        keyspace.split([',', '=']).filter_map(|field| field.parse().ok()).collect();
     assert!(counts[0] > 220 && counts[0] == counts[1], "{keyspace}");
 }
 
@@ -146,7 +147,10 @@ async fn a_stream_cut_in_the_middle_of_a_replay_is_still_owed_the_rest() {
     let first = stream.change().await;
     let resuming = peer.header("last-event-id", stream.last_event_id.as_deref().unwrap_or(""));
     let heard = resuming.on(&b).watch(&[]).await.heard(&a).await;
-    assert!(BOTH.iter().all(|uri| *uri == first || heard.iter().any(|it| it == uri)), "{heard:?}");
+    assert!(
+        BOTH.iter().all(|uri| *uri == first || heard.iter().any(|other| other == uri)),
+        "{heard:?}"
+    );
 }
 
 #[tokio::test]

@@ -30,7 +30,7 @@ async fn each_mistake_is_an_error_that_names_its_cause() {
         (bare().resource(public().guard(|| async { true })), "public"),
         (bare().resource(at("x://it").scopes(["two words"])), "two words"),
         (
-            bare().resource(at("x://it").guard(|State(it): State<bool>| async move { it })),
+            bare().resource(at("x://it").guard(|State(flag): State<bool>| async move { flag })),
             "State<bool>",
         ),
         (bare().state(1_u8).state(2_u8), "u8 is given twice"),

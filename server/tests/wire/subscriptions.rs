@@ -81,7 +81,7 @@ async fn list_changes_reach_every_session_but_only_listeners_that_asked() {
     b.notify(Notification::tool_list_changed()).await.unwrap();
     b.notify(Notification::prompt_list_changed()).await.unwrap();
     let all =
-        ["prompts", "resources", "tools"].map(|it| format!("notifications/{it}/list_changed"));
+        ["prompts", "resources", "tools"].map(|list| format!("notifications/{list}/list_changed"));
     assert_eq!(session.heard(&b).await, all);
     assert_eq!(Watch { stream, peer: a.modern() }.heard(&b).await, all[2..]);
 }

@@ -59,7 +59,9 @@ async fn the_most_literal_declaration_wins_in_any_order() {
     let all = ["r://{t}/{id}", "r://users/{id}", "r://users/me"];
     for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
         let declared = order.map(|n| Resource::new(all[n], move || async move { all[n] }));
-        let node = Node::start(declared.into_iter().fold(bare(), |it, one| it.resource(one))).await;
+        let node =
+            Node::start(declared.into_iter().fold(bare(), |builder, one| builder.resource(one)))
+                .await;
         for (uri, winner) in ["r://teams/7", "r://users/7", "r://users/me"].into_iter().zip(all) {
             assert_eq!(node.modern().text(uri).await, winner);
         }

@@ -28,7 +28,7 @@ fn repeat(
 #[tokio::test]
 async fn schemas_and_structured_output_come_from_the_types() {
     let built =
-        Tool::new("shout", |Args(it): Args<Repeated>| async move { it.text.to_uppercase() });
+        Tool::new("shout", |Args(args): Args<Repeated>| async move { args.text.to_uppercase() });
     let node = Node::start(bare().tool(repeat).tool(built)).await;
     for era in ERAS {
         let peer = node.connect(era).await;
@@ -200,7 +200,7 @@ async fn a_prompts_arguments_are_listed_parsed_and_checked() {
 
 #[tokio::test]
 async fn output_that_breaks_a_given_schema_is_an_error() {
-    let echo = Tool::new("echo", |Args(it): Args<Value>| async { it })
+    let echo = Tool::new("echo", |Args(args): Args<Value>| async { args })
         .output_schema(json!({ "type": "object", "required": ["total"] }));
     let peer = Node::start(bare().tool(echo)).await.modern();
     let good = peer.call("echo", json!({ "total": 1 })).await.result().await;

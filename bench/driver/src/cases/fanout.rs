@@ -99,7 +99,8 @@ async fn latency(trial: Trial) -> Result<()> {
         let (trial, mut delays) = (trial.variant(variant), Vec::new());
         let mut audience = Audience::new(near.address).await?;
         audience.join(far.address, repeat_n(0..1, listeners)).await?;
-        let publish = async || audience.publish(0..1, listeners).await.map(|it| delays.extend(it));
+        let publish =
+            async || audience.publish(0..1, listeners).await.map(|heard| delays.extend(heard));
         trial.repeat(&far.process, publish).await?;
         delays.sort_unstable();
         for percentile in [50, 99] {

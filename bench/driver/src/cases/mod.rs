@@ -26,6 +26,7 @@ pub fn all() -> Vec<Case> {
         ("sources", sources::cases()),
         ("commands", commands::cases()),
     ];
-    let named = |(group, cases): (_, Vec<_>)| cases.into_iter().map(move |it| Case { group, ..it });
+    let named =
+        |(group, cases): (_, Vec<_>)| cases.into_iter().map(move |case| Case { group, ..case });
     groups.into_iter().flat_map(named).collect()
 }

@@ -70,7 +70,7 @@ async fn auth(trial: Trial) -> Result<()> {
 
 async fn static_tokens(trial: &Trial) -> Result<()> {
     let secret = |subject| format!("a-static-token-for-the-bench-{subject}");
-    let table = |it| format!("[[token]]\nsecret = '{}'\nsubject = 'user-{it}'\n", secret(it));
+    let table = |user| format!("[[token]]\nsecret = '{}'\nsubject = 'user-{user}'\n", secret(user));
     let toml = CONFIG.to_owned() + &(0..CONNECTIONS).map(table).collect::<String>();
     let node = Node::start(&mut binary::serve(trial, &toml)?).await?;
     read_as_subjects(trial, &node, |subject| Ok(secret(subject))).await
@@ -84,9 +84,10 @@ async fn jwt(trial: &Trial) -> Result<()> {
         ("MCPCAST_JWT_JWKS_URL", &format!("{}/keys", issuer.url)),
     ]);
     let node = Node::start(&mut command).await?;
-    read_as_subjects(&trial.variant("JWT seen before"), &node, |it| issuer.token(it)).await?;
+    read_as_subjects(&trial.variant("JWT seen before"), &node, |user| issuer.token(user)).await?;
 
-    let request = |it| Ok(mcp::read(CONFIG_URI).bearer(&issuer.token(CONNECTIONS + it)?).encode());
+    let request =
+        |user| Ok(mcp::read(CONFIG_URI).bearer(&issuer.token(CONNECTIONS + user)?).encode());
     let requests = (0..NEW_TOKENS).map(request).collect::<Result<Vec<_>>>()?;
     let (trial, expected) = (trial.variant("new RS256 JWT"), Expected::read(CONFIG_URI)?);
     let work = load::each(&node, NEW_TOKENS, async |number, connection| {
@@ -101,6 +102,7 @@ async fn read_as_subjects(
     node: &Node,
     token: impl Fn(usize) -> Result<String>,
 ) -> Result<()> {
-    let clients = load::clients(node, async |it, _| Ok(mcp::read(CONFIG_URI).bearer(&token(it)?)));
+    let clients =
+        load::clients(node, async |user, _| Ok(mcp::read(CONFIG_URI).bearer(&token(user)?)));
     load::run(trial, node, clients.await?, Expected::read(CONFIG_URI)?).await
 }

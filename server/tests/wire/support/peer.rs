@@ -207,7 +207,8 @@ impl Watch {
         }
         publisher.publish(MARKER).await;
         let mut heard = Vec::new();
-        while let Some(change) = Some(self.stream.change().await).filter(|it| it != MARKER) {
+        while let Some(change) = Some(self.stream.change().await).filter(|change| change != MARKER)
+        {
             heard.push(change);
         }
         if self.peer.session.is_some() {
