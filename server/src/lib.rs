@@ -49,7 +49,7 @@
 //! | `telemetry` | OpenTelemetry traces and metrics |
 //! | `validation` | Schemas with rules that no Rust type enforces, such as a range or a pattern |
 
-// These are the layers, from the top down. Each imports only those above it, which
+// These are the layers. Each imports only those that are listed before it, which
 // `tests/layers.rs` checks. rustfmt would sort them by name if they were not set apart.
 mod background;
 
@@ -95,7 +95,7 @@ pub use catalog::{
 #[cfg(feature = "client")]
 pub use client::Client;
 pub use dispatch::{
-    Extension, IntoReply, LiveCatalog, Next, Node, Operation, ReadResult, Reply, ReplyStream,
+    Extension, IntoReply, LiveCatalog, Next, NodeHandle, Operation, ReadResult, Reply, ReplyStream,
     StreamMessage, UpdateError,
 };
 pub use mcpcast_hub::{Audience, Notification};

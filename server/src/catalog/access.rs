@@ -46,14 +46,7 @@ impl RequestState {
     /// Whether the caller may read `uri`. A guard that fails gives an error, never a silent no.
     pub(crate) async fn may_read(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
         let Ok(located) = self.locate(uri.to_owned()) else { return Ok(false) };
-        let Err(failure) = located.authorize().await else { return Ok(true) };
-        match failure.kind() {
-            FailureKind::ResourceNotFound
-            | FailureKind::InsufficientScope(_)
-            | FailureKind::Forbidden
-            | FailureKind::InvalidParams => Ok(false),
-            _ => Err(failure),
-        }
+        refusal_as_false(located.authorize().await.map(|()| true))
     }
 
     /// Like [`may_read`](Self::may_read), but also true of a URI that no resource serves here.
@@ -116,9 +109,25 @@ impl RequestState {
         name: &str,
     ) -> Result<bool, Failure> {
         match guard {
-            Some(guard) => Box::pin(guard.run(&self.context(Input::None), name)).await,
+            Some(guard) => {
+                refusal_as_false(Box::pin(guard.run(&self.context(Input::None), name)).await)
+            }
             None => Ok(true),
         }
+    }
+}
+
+/// A guard, or one of its arguments, can also say no with an error. Any other error is a failure to
+/// decide, and stays one.
+fn refusal_as_false(verdict: Result<bool, Failure>) -> Result<bool, Failure> {
+    match verdict.as_ref().map_err(Failure::kind) {
+        Err(
+            FailureKind::ResourceNotFound
+            | FailureKind::InsufficientScope(_)
+            | FailureKind::Forbidden
+            | FailureKind::InvalidParams,
+        ) => Ok(false),
+        _ => verdict,
     }
 }
 

@@ -208,10 +208,10 @@ impl Catalog {
         }
     }
 
-    /// This catalog together with what extensions bring. The application's own tool wins over an
-    /// extension's of the same name.
-    pub(crate) fn with_extensions(&self, extensions: &Self) -> Result<Self, BuildError> {
-        let mut added = extensions.draft();
+    /// This catalog together with the part that no update touches. The application's own tool wins
+    /// over an extension's of the same name.
+    pub(crate) fn with_permanent(&self, permanent: &Self) -> Result<Self, BuildError> {
+        let mut added = permanent.draft();
         added.tools.retain(|theirs| {
             self.tools.iter().all(|own| own.tool.info.name != theirs.tool.info.name)
         });

@@ -59,7 +59,12 @@ impl Difference {
     /// Every URI that another resource may now serve starts with one of these, once normalized.
     pub(crate) fn prefixes(&self) -> Vec<String> {
         let fixed = self.uris.iter().map(|uri| mcpcast_uri::change_key(uri).into_owned());
-        fixed.chain(self.template_prefixes.iter().cloned()).collect()
+        let mut prefixes: Vec<_> = fixed.chain(self.template_prefixes.iter().cloned()).collect();
+        // Under the old catalog, normalizing may have turned an escaped slash into a plain one.
+        let escaped = prefixes.iter().filter(|prefix| prefix.contains("%2F"));
+        let plain: Vec<_> = escaped.map(|prefix| prefix.replace("%2F", "/")).collect();
+        prefixes.extend(plain);
+        prefixes
     }
 
     /// What subscribers and those who follow the lists must be told.

@@ -43,7 +43,9 @@ async fn run_tool(checked: &CheckedTool, cx: &Context) -> Result<ToolResult, Fai
     let result = checked.tool.call.run_within(cx, name, limit).await?;
     match result.and_then(|result| check_output(checked, result)) {
         Ok(result) => Ok(result),
-        Err(error) => show_to_model(cx.request.explain(error, name, ""), cx.request.peer.revision),
+        Err(error) => {
+            show_to_model(cx.request.to_client_failure(error, name, ""), cx.request.peer.revision)
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::{IntoReply, Middleware, Next, Node, Operation, Reply};
+use super::{IntoReply, Middleware, Next, NodeHandle, Operation, Reply};
 use crate::background::restart_on_failure;
 use crate::catalog::{
     BoxedHandler, BuildError, Catalog, CompiledCatalog, Context, Handler, IntoResult, Result,
@@ -19,7 +19,7 @@ use crate::protocol::{Call, Failure, FailureKind, Meta, Request, is_core_method}
 const CORE_CAPABILITIES: [&str; 6] =
     ["resources", "tools", "prompts", "completions", "logging", "extensions"];
 
-type StartTask = Arc<dyn Fn(Node) -> BoxFuture<'static, Result<()>> + Send + Sync>;
+type StartTask = Arc<dyn Fn(NodeHandle) -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
 /// An MCP extension: methods of its own, a capability that advertises them, and whatever handlers,
 /// middleware and background work it needs.
@@ -78,8 +78,8 @@ impl Extension {
 
     /// Serves the JSON-RPC method `name`, on every revision.
     ///
-    /// The handler takes [`Params`](crate::Params), [`Node`], and what any handler can take. It
-    /// runs within `resource_timeout`, for any caller that the server lets in.
+    /// The handler takes [`Params`](crate::Params), [`NodeHandle`], and what any handler can take.
+    /// It runs within `resource_timeout`, for any caller that the server lets in.
     pub fn method<H, A>(mut self, name: impl Into<String>, handler: H) -> Self
     where
         H: Handler<A, Output: IntoReply + 'static>,
@@ -109,7 +109,7 @@ impl Extension {
 
     /// Runs `task` on each node, from when the server is built until it is dropped. If the task
     /// fails or panics, that is logged and it is started again after a pause.
-    pub fn background<F>(mut self, task: impl Fn(Node) -> F + Send + Sync + 'static) -> Self
+    pub fn background<F>(mut self, task: impl Fn(NodeHandle) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output: IntoResult<()> + 'static> + Send + 'static,
     {
@@ -182,7 +182,7 @@ pub(crate) struct BackgroundTask {
 }
 
 impl BackgroundTask {
-    pub(crate) async fn run(self, node: Node) {
+    pub(crate) async fn run(self, node: NodeHandle) {
         restart_on_failure(&self.extension, || (self.start)(node.clone())).await;
     }
 }

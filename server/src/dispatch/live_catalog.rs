@@ -9,7 +9,7 @@ use mcpcast_hub::Notification;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{Dispatcher, Node};
+use super::{Dispatcher, NodeHandle};
 use crate::background::{LONGEST_PAUSE, backoff};
 use crate::catalog::{BuildError, Catalog, CompiledCatalog, Difference, GUARDS_AT_ONCE};
 use crate::protocol::Feature;
@@ -41,20 +41,21 @@ pub enum UpdateError {
 pub(crate) struct CatalogSource {
     /// The lock is held for the whole of a replacement, so that no update is lost.
     application: Mutex<Catalog>,
-    extensions: Catalog,
+    /// What the builder and the extensions brought, which no update touches.
+    permanent: Catalog,
 }
 
 impl CatalogSource {
-    pub(crate) fn new(application: Catalog, extensions: Catalog) -> Result<Self, BuildError> {
+    pub(crate) fn new(application: Catalog, permanent: Catalog) -> Result<Self, BuildError> {
         let application = Mutex::new(application.into_checked()?);
-        Ok(Self { application, extensions: extensions.into_checked()? })
+        Ok(Self { application, permanent: permanent.into_checked()? })
     }
 
     pub(crate) fn compile(
         &self,
         always_offered: &[Feature],
     ) -> Result<CompiledCatalog, BuildError> {
-        let whole = self.application.lock().with_extensions(&self.extensions)?;
+        let whole = self.application.lock().with_permanent(&self.permanent)?;
         CompiledCatalog::new(whole, always_offered.iter().copied())
     }
 }
@@ -111,11 +112,12 @@ impl LiveCatalog {
         let draft = draft.into_checked()?;
 
         let previous = parts.catalog.get();
+        let permanent = &parts.catalog_source.permanent;
+        let whole = draft.with_permanent(permanent)?;
+        let difference = Difference::between(&application.with_permanent(permanent)?, &whole);
         // Clients have been told of the features so far, so a feature stays when its list empties.
-        let whole = draft.with_extensions(&parts.catalog_source.extensions)?;
         let mut compiled = CompiledCatalog::new(whole, previous.offered())?;
         parts.methods.check_states(&compiled)?;
-        let difference = Difference::between(&application, &draft);
         compiled.resources_version =
             previous.resources_version + u64::from(difference.changes_resources());
         let compiled = Arc::new(compiled);
@@ -131,17 +133,19 @@ impl LiveCatalog {
     }
 }
 
-/// Ends the streams that have lost a right, and then announces the update. `report` gets the result
-/// of the first attempt at that.
+/// Announces the update, and deals with the streams that have lost a right. `report` gets the
+/// result of the first attempt at announcing.
 async fn finish_update(
     dispatcher: Arc<Dispatcher>,
     aftermath: Aftermath,
     report: oneshot::Sender<Result<(), mcpcast_hub::Error>>,
 ) {
-    let recheck = |access| dispatcher.recheck(access);
-    stream::iter(aftermath.streams_to_recheck).for_each_concurrent(GUARDS_AT_ONCE, recheck).await;
-
-    let result = publish_all(&dispatcher.parts.node, &aftermath.notifications).await;
+    let recheck = |access| dispatcher.clone().recheck(access);
+    // Guards may be slow, so the announcement does not wait for them.
+    let (result, ()) = tokio::join!(
+        publish_all(&dispatcher.parts.node, &aftermath.notifications),
+        stream::iter(aftermath.streams_to_recheck).for_each_concurrent(GUARDS_AT_ONCE, recheck),
+    );
     let should_retry = result.as_ref().is_err_and(mcpcast_hub::Error::is_unavailable);
     report.send(result).ok();
     if should_retry {
@@ -167,7 +171,7 @@ async fn retry_announcing(dispatcher: Weak<Dispatcher>, notifications: Vec<Notif
 }
 
 async fn publish_all(
-    node: &Node,
+    node: &NodeHandle,
     notifications: &[Notification],
 ) -> Result<(), mcpcast_hub::Error> {
     let all = stream::iter(notifications.to_vec()).map(Ok);

@@ -162,7 +162,7 @@ impl Next {
                 tracing::error!(%method, reply, "middleware gave a reply that does not fit the method");
                 Err(Failure::internal())
             }
-            Ok(Err(error)) => Err(request.explain(error, "middleware", &uri)),
+            Ok(Err(error)) => Err(request.to_client_failure(error, "middleware", &uri)),
             Err(panic) => {
                 tracing::error!(%method, panic = panic_message(&*panic), "middleware panicked");
                 Err(Failure::internal())

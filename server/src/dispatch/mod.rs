@@ -17,6 +17,7 @@ mod live_catalog;
 mod middleware;
 mod node;
 mod read;
+mod recheck;
 mod reply;
 mod reply_stream;
 mod request;
@@ -40,7 +41,7 @@ pub(crate) use live_catalog::CatalogSource;
 pub use live_catalog::{LiveCatalog, UpdateError};
 pub(crate) use middleware::Middleware;
 pub use middleware::{Next, Operation};
-pub use node::Node;
+pub use node::NodeHandle;
 pub use reply::{IntoReply, ReadResult, Reply};
 pub use reply_stream::{ReplyStream, StreamMessage};
 pub(crate) use seal::Sealer;
@@ -63,7 +64,7 @@ pub(crate) struct DispatcherParts {
     pub(crate) catalog_source: CatalogSource,
     pub(crate) cached_reads: Arc<CachedReads>,
     pub(crate) sealer: Sealer,
-    pub(crate) node: Node,
+    pub(crate) node: NodeHandle,
     pub(crate) sessions: Arc<Sessions>,
     pub(crate) subscriptions: Arc<Subscriptions>,
     pub(crate) admission: Arc<Admission>,
@@ -149,8 +150,10 @@ impl Dispatcher {
             Call::Complete(completion) => calls::complete(request, *completion).await,
             Call::Subscribe { uri } => {
                 let session = peer.require_session()?;
-                request.locate(uri.clone())?.authorize().await?;
-                sessions.subscribe(session, &peer.caller, uri).await?;
+                let located = request.locate(uri.clone())?;
+                located.authorize().await?;
+                let guarded = located.resource.guard.is_some();
+                sessions.subscribe(session, &peer.caller, uri, guarded).await?;
                 Ok(Reply::empty())
             }
             Call::Unsubscribe { uri } => {

@@ -15,14 +15,14 @@ use crate::catalog::{Context, FromContext, Result};
 /// A background task is given one, and any handler can take one as an argument. It is cheap to
 /// clone, and unlike a [`Server`](crate::Server) it does not keep the server alive.
 #[derive(Clone)]
-pub struct Node {
+pub struct NodeHandle {
     hub: Arc<dyn Hub>,
     store: Arc<dyn KeyValueStore>,
     limits: Arc<Limits>,
     shutdown: Arc<Shutdown>,
 }
 
-impl Node {
+impl NodeHandle {
     pub(crate) fn new(
         hub: Arc<dyn Hub>,
         store: Arc<dyn KeyValueStore>,
@@ -60,14 +60,14 @@ impl Node {
     }
 }
 
-impl FromContext for Node {
+impl FromContext for NodeHandle {
     fn from_context(cx: &Context) -> Result<Self> {
         Ok(Dispatcher::of(&cx.request).parts.node.clone())
     }
 }
 
-impl fmt::Debug for Node {
+impl fmt::Debug for NodeHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Node").finish_non_exhaustive()
+        f.debug_struct("NodeHandle").finish_non_exhaustive()
     }
 }

@@ -55,7 +55,7 @@ enum Fetched {
 fn cache_hint(resource: &Resource, request: &RequestState) -> CacheHint {
     if !request.is_personal() {
         resource.hint
-    } else if request.questions().any_asked() {
+    } else if request.has_asked() {
         CacheHint::default()
     } else {
         CacheHint { public: false, ..resource.hint }

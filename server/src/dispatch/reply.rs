@@ -145,7 +145,8 @@ enum Body {
 }
 
 impl ReadResult {
-    /// The result of reading `uri`, for middleware that answers by itself. It may not be cached.
+    /// The result of reading `uri`, for middleware that answers by itself. Clients are told not to
+    /// cache it.
     pub fn new(uri: impl Into<String>, contents: Vec<Contents>) -> Self {
         let body = Body::complete(contents, uri.into(), &ResourceInfo::default());
         Self { body, hint: CacheHint::default() }

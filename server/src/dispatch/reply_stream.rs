@@ -20,13 +20,14 @@ use crate::protocol::names::meta_key;
 use crate::protocol::{
     Encoder, Failure, FailureKind, Meta, RequestId, error_response, notification,
 };
+use crate::sessions::Cancellation;
 
 /// The stream of a [`Reply::Stream`]. Middleware can pass it on, or drop it to refuse.
 pub struct ReplyStream(Source);
 
 enum Source {
     Listen(Box<Listen>),
-    /// The mutex is never locked. It lets a `Reply` be borrowed across an `await`.
+    /// The mutex only makes `Reply` `Sync`. It is never locked.
     Messages(Mutex<BoxStream<'static, Result<StreamMessage>>>),
 }
 
@@ -75,6 +76,7 @@ impl Dispatcher {
         request: &Arc<RequestState>,
         id: &RequestId,
         ReplyStream(source): ReplyStream,
+        cancellation: Option<Cancellation>,
     ) -> Result<Outgoing, Failure> {
         id.check_for_stream()?;
         let messages = match source {
@@ -86,9 +88,11 @@ impl Dispatcher {
                 "The reply is a stream: it needs `Accept: text/event-stream`, and no batch",
             ));
         }
+        let listen = |session| self.parts.sessions.cancellation(session, id);
+        let cancellation = cancellation.or_else(|| request.peer.session.map(listen));
         let open = OpenStream {
             _permit: self.parts.admission.admit_stream(request.peer.caller.principal())?,
-            interruption: self.interruption(request, id).boxed(),
+            interruption: self.interruption(request, cancellation).boxed(),
             request: request.clone(),
             id: id.clone(),
             messages,
@@ -101,11 +105,9 @@ impl Dispatcher {
     fn interruption(
         &self,
         request: &RequestState,
-        id: &RequestId,
+        cancellation: Option<Cancellation>,
     ) -> impl Future<Output = Interruption> + use<> {
-        let sessions = &self.parts.sessions;
-        let cancelled =
-            request.peer.session.map(|session| sessions.cancelled_or_ended(session, id));
+        let cancelled = cancellation.map(Cancellation::cancelled_or_ended);
         let time_to_expiry = request.peer.caller.time_to_expiry();
         let shutdown = self.parts.shutdown.clone();
         let drained = async move {
@@ -114,7 +116,10 @@ impl Dispatcher {
         };
         async move {
             tokio::select! {
-                () = if_any(cancelled) => Interruption::Cancelled,
+                result = if_any(cancelled) => match result {
+                    Ok(()) => Interruption::Cancelled,
+                    Err(_store_unavailable) => Interruption::EndedByServer,
+                },
                 () = if_any(time_to_expiry.map(tokio::time::sleep)) => Interruption::EndedByServer,
                 () = drained => Interruption::EndedByServer,
             }
@@ -123,7 +128,7 @@ impl Dispatcher {
 }
 
 /// Waits for `future`, or for ever if there is none.
-async fn if_any(future: Option<impl Future<Output = ()>>) {
+async fn if_any<T>(future: Option<impl Future<Output = T>>) -> T {
     match future {
         Some(future) => future.await,
         None => pending().await,
@@ -157,7 +162,7 @@ impl OpenStream {
         let failure = match next {
             Ok(Some(Ok(message))) => return Some((message.encode(&self.id), Some(self))),
             Ok(None) => return Some((self.empty_result(), None)),
-            Ok(Some(Err(error))) => self.request.explain(error, "a streamed reply", ""),
+            Ok(Some(Err(error))) => self.request.to_client_failure(error, "a streamed reply", ""),
             Err(panic) => {
                 tracing::error!(panic = panic_message(&*panic), "a streamed reply panicked");
                 Failure::internal()

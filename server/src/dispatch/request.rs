@@ -10,7 +10,7 @@ use futures_util::future::poll_fn;
 use super::{Dispatcher, Outgoing, Reply, RpcResponse};
 use crate::catalog::{CompiledCatalog, Outbox, Peer, RequestState};
 use crate::protocol::{Call, Encoder, Failure, FailureKind, Request, RequestId};
-use crate::sessions::SessionGuard;
+use crate::sessions::{Cancellation, SessionGuard};
 use crate::telemetry::RequestOutcome;
 
 impl Dispatcher {
@@ -36,9 +36,15 @@ impl Dispatcher {
         let may_have_acted = matches!(call, Ok(Call::Tool { .. } | Call::Extension { .. }));
 
         let work = pin!(self.run(&state, method, call));
-        let reply = self.unless_cancelled(&state.peer, &id, timer.in_span(work)).await;
+        let mut cancellation = None;
+        let work = timer.in_span(work);
+        let reply = self.unless_cancelled(&state.peer, &id, &mut cancellation, work).await;
         let is_tool_error = matches!(&reply, Ok(Reply::Tool(result)) if result.is_error);
-        match reply.and_then(|reply| self.respond(&state, &id, reply, may_have_acted)) {
+        let outgoing = reply.and_then(|reply| match reply {
+            Reply::Stream(stream) => self.open_reply_stream(&state, &id, stream, cancellation),
+            reply => self.respond(&state, &id, reply, may_have_acted),
+        });
+        match outgoing {
             Ok(outgoing) => {
                 timer.set_outcome(if is_tool_error {
                     RequestOutcome::ToolError
@@ -56,11 +62,13 @@ impl Dispatcher {
         }
     }
 
-    /// Runs `work` unless the client of its session cancels it, on this node or another.
+    /// Runs `work` unless the client of its session cancels it, on this node or another. If it had
+    /// to listen for that, it leaves the listener in `cancellation`, for a stream to go on with.
     async fn unless_cancelled(
         &self,
         peer: &Peer,
         id: &RequestId,
+        cancellation: &mut Option<Cancellation>,
         mut work: impl Future<Output = Result<Reply, Failure>> + Unpin,
     ) -> Result<Reply, Failure> {
         let Some(session) = peer.session else { return work.await };
@@ -68,10 +76,11 @@ impl Dispatcher {
         if let Poll::Ready(reply) = poll_fn(|task| Poll::Ready(work.poll_unpin(task))).await {
             return reply;
         }
+        let cancellation = cancellation.insert(self.parts.sessions.cancellation(session, id));
         tokio::select! {
             biased;
             reply = work => reply,
-            () = self.parts.sessions.cancelled(session, id) => Err(Failure::cancelled()),
+            () = cancellation.cancelled() => Err(Failure::cancelled()),
         }
     }
 
@@ -83,9 +92,6 @@ impl Dispatcher {
         reply: Reply,
         may_have_acted: bool,
     ) -> Result<Outgoing, Failure> {
-        if let Reply::Stream(stream) = reply {
-            return self.open_reply_stream(request, id, stream);
-        }
         let server_info = self.parts.introduction.server_info();
         let json = reply.encode(Encoder { id, revision: request.peer.revision, server_info });
         let principal = request.peer.caller.principal();

@@ -1,4 +1,4 @@
-//! How the layers above reach the dispatcher: handlers, and the hub's follower.
+//! How handlers and the hub's follower, which cannot import the dispatcher, reach it.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Dispatcher, Reply};
 use crate::admission::Limits;
-use crate::catalog::{RequestState, Services};
+use crate::catalog::{CompiledCatalog, RequestState, Services};
 use crate::protocol::names::method;
 use crate::protocol::{Call, Contents, Failure, List, ListPage, ResourceInfo, TemplateInfo};
 use crate::subscriptions::{Changed, HubObserver, PendingLoad};
@@ -18,6 +18,10 @@ use crate::subscriptions::{Changed, HubObserver, PendingLoad};
 impl Services for Dispatcher {
     fn limits(&self) -> &Limits {
         &self.parts.limits
+    }
+
+    fn current_catalog(&self) -> Arc<CompiledCatalog> {
+        self.parts.catalog.get()
     }
 
     async fn session_value(&self, session: SessionId, key: &str) -> Result<Option<Bytes>, Failure> {

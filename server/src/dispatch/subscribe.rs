@@ -7,9 +7,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Dispatcher, Reply, ReplyStream};
 use crate::catalog::{GUARDS_AT_ONCE, Peer, RequestState};
-use crate::protocol::{Failure, FailureKind, Filter, Revision};
+use crate::protocol::{Failure, FailureKind, Filter};
 use crate::sessions::SessionStream;
-use crate::subscriptions::{ChangeStream, StreamAccess, StreamId, Target};
+use crate::subscriptions::{ChangeStream, Target};
 
 /// An accepted `subscriptions/listen`.
 #[derive(Debug)]
@@ -61,36 +61,6 @@ impl Dispatcher {
         let stream = self.parts.sessions.open_stream(&request, last_event_id).await?;
         self.recheck_if_catalog_changed(&request, stream.changes.id()).await;
         Ok(stream)
-    }
-
-    /// An update checks the streams that are open, and so misses one that `request` was opening.
-    pub(super) async fn recheck_if_catalog_changed(
-        self: &Arc<Self>,
-        request: &RequestState,
-        stream: StreamId,
-    ) {
-        if self.parts.catalog.get().resources_version != request.catalog.resources_version
-            && let Some(access) = self.parts.subscriptions.access_of(stream)
-        {
-            self.recheck(access).await;
-        }
-    }
-
-    /// Ends a stream if the current catalog would not grant all these subscriptions. Its client
-    /// then opens another, and gets those that it still may have.
-    pub(super) async fn recheck(
-        self: &Arc<Self>,
-        StreamAccess { stream, caller, uris }: StreamAccess,
-    ) {
-        let request = self.request_state(Peer::new(Revision::LATEST, caller));
-        if !request.catalog.has_restricted_resources {
-            return;
-        }
-        for uri in uris {
-            if !matches!(request.may_know_of(&uri).await, Ok(true)) {
-                return self.parts.subscriptions.end_stream(stream);
-            }
-        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::auth::Caller;
 use crate::background::restart_on_failure;
 use crate::catalog::{Context, Input, Peer, Resource};
 use crate::protocol::Revision;
-use crate::subscriptions::Subscriptions;
+use crate::subscriptions::{Subscriber, Subscriptions};
 
 /// Runs the hooks until this future is dropped.
 pub(crate) async fn run_subscriber_hooks(
@@ -24,7 +24,7 @@ pub(crate) async fn run_subscriber_hooks(
         Hooks { dispatcher, subscriptions, running: HashMap::new(), tasks: JoinSet::new() };
     loop {
         tokio::select! {
-            uris = hooks.subscriptions.next_changed_uris() => {
+            uris = hooks.subscriptions.next_uris_to_reconcile() => {
                 for uri in uris {
                     hooks.reconcile(uri);
                     tokio::task::coop::consume_budget().await;
@@ -56,6 +56,8 @@ struct Running {
 struct Wanted {
     resource: Arc<Resource>,
     cx: Context,
+    /// The clean-up is counted against this one.
+    subscriber: Subscriber,
 }
 
 impl Hooks {
@@ -69,8 +71,9 @@ impl Hooks {
                 let stop = CancellationToken::new();
                 let running = Running { resource: wanted.resource.clone(), stop: stop.clone() };
                 self.running.insert(uri.clone(), running);
+                let subscriptions = self.subscriptions.clone();
                 self.tasks.spawn(async move {
-                    run_hooks(wanted, stop).await;
+                    run_hooks(wanted, stop, &subscriptions).await;
                     uri
                 });
             }
@@ -79,27 +82,33 @@ impl Hooks {
     }
 
     fn wanted(&self, normalized: &str) -> Option<Wanted> {
-        let uri = self.subscriptions.subscribed_spelling(normalized)?;
+        let subscriber = self.subscriptions.any_subscriber(normalized)?;
+        let uri = &subscriber.uri;
         let peer = Peer::new(Revision::LATEST, Caller::anonymous());
         let request = self.dispatcher.upgrade()?.request_state(peer);
-        let (resource, variables) = request.catalog.find(&uri).ok()??;
+        let (resource, variables) = request.catalog.find(uri).ok()??;
         if !resource.has_subscriber_hooks() {
             return None;
         }
         let cx = request.context(Input::Resource { uri: uri.to_string(), variables });
-        Some(Wanted { resource: resource.clone(), cx })
+        Some(Wanted { resource: resource.clone(), cx, subscriber })
     }
 }
 
-async fn run_hooks(Wanted { resource, cx }: Wanted, stop: CancellationToken) {
+async fn run_hooks(
+    Wanted { resource, cx, subscriber }: Wanted,
+    stop: CancellationToken,
+    subscriptions: &Arc<Subscriptions>,
+) {
     let name = &resource.info.name;
     if let Some(hook) = &resource.while_subscribed {
-        stop.run_until_cancelled(restart_on_failure(name, || hook.run_unchecked(&cx))).await;
+        stop.run_until_cancelled(restart_on_failure(name, || hook.run_without_limit(&cx))).await;
     }
     stop.cancelled().await;
-    if let Some(hook) = &resource.on_unsubscribed
-        && let Err(failure) = hook.run(&cx, name).await
-    {
+    let Some(hook) = &resource.on_unsubscribed else { return };
+    // Without this, a caller that keeps subscribing and leaving could pile up any number of these.
+    let _permit = subscriptions.keep_counting(subscriber);
+    if let Err(failure) = hook.run(&cx, name).await {
         tracing::warn!(handler = name, %failure, "on_unsubscribed failed");
     }
 }

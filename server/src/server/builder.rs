@@ -12,7 +12,6 @@ use crate::admission::Limits;
 use crate::auth::{Authenticator, Secret};
 use crate::catalog::{BuildError, Catalog, Declares, Error, Prompt, Resource, Tool};
 use crate::dispatch::{Extension, Middleware, Next, Operation, Reply};
-use crate::extensions::agent_tools;
 use crate::protocol::Feature;
 use crate::transport::http::Policy;
 
@@ -24,8 +23,9 @@ pub struct Builder {
     pub(super) version: String,
     pub(super) instructions: Option<String>,
     pub(super) catalog: Catalog,
-    /// What mcpcast itself adds to the catalog. Like an extension's part, no update touches it.
-    pub(super) built_in: Catalog,
+    /// The state and the error mappers that were given here, which no update touches.
+    pub(super) permanent: Catalog,
+    pub(super) has_resource_tools: bool,
     pub(super) always_offered: &'static [Feature],
     pub(super) middleware: Vec<Middleware>,
     pub(super) extensions: Vec<Extension>,
@@ -72,7 +72,7 @@ impl Builder {
 
     /// Adds the tools `list_resources` and `read_resource`, for clients that only call tools.
     pub fn resource_tools(self) -> Self {
-        Self { built_in: agent_tools(), ..self }
+        Self { has_resource_tools: true, ..self }
     }
 
     /// Advertises resources, tools and prompts even while the server has none of a kind.
@@ -86,7 +86,7 @@ impl Builder {
     /// Shares a value with the handlers that take [`State`](crate::State) of its type. A type may
     /// be given only once.
     pub fn state<T: Clone + Send + Sync + 'static>(self, state: T) -> Self {
-        Self { catalog: self.catalog.state(state), ..self }
+        Self { permanent: self.permanent.state(state), ..self }
     }
 
     /// Says what clients are told when a handler or middleware fails with an error of the type `E`.
@@ -95,7 +95,7 @@ impl Builder {
         self,
         convert: impl Fn(&E) -> Option<Error> + Send + Sync + 'static,
     ) -> Self {
-        Self { catalog: self.catalog.map_error(convert), ..self }
+        Self { permanent: self.permanent.map_error(convert), ..self }
     }
 
     /// Runs `function` around every operation, on every transport. The first one added is

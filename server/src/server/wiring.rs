@@ -8,9 +8,10 @@ use super::{Builder, Server};
 use crate::admission::{Admission, Limits, Shutdown};
 use crate::catalog::{BuildError, CurrentCatalog};
 use crate::dispatch::{
-    CachedReads, CatalogSource, Dispatcher, DispatcherParts, Extensions, Introduction, Node,
+    CachedReads, CatalogSource, Dispatcher, DispatcherParts, Extensions, Introduction, NodeHandle,
     Sealer, run_subscriber_hooks,
 };
+use crate::extensions::agent_tools;
 use crate::sessions::Sessions;
 use crate::subscriptions::{Follower, HubObserver, Subscriptions};
 use crate::telemetry::{Readings, Telemetry};
@@ -20,7 +21,7 @@ use crate::transport::{Drain, McpService};
 /// Every part of a node but its dispatcher, which keeps these alive.
 pub(super) struct Parts {
     pub(super) name: String,
-    pub(super) node: Node,
+    pub(super) node: NodeHandle,
     pub(super) policy: Arc<Policy>,
     limits: Arc<Limits>,
     admission: Arc<Admission>,
@@ -40,8 +41,11 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
         return Err(BuildError::invalid(name, "this limit cannot be zero"));
     }
     let extensions = Extensions::combine(builder.extensions)?;
-    let catalog_source =
-        CatalogSource::new(builder.catalog, builder.built_in.merge(extensions.catalog))?;
+    let mut permanent = builder.permanent.merge(extensions.catalog);
+    if builder.has_resource_tools {
+        permanent.add_catalog(agent_tools());
+    }
+    let catalog_source = CatalogSource::new(builder.catalog, permanent)?;
     let compiled = catalog_source.compile(builder.always_offered)?;
     extensions.methods.check_states(&compiled)?;
     let backends = builder.backends.open(&builder.limits)?;
@@ -67,7 +71,8 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
         admission.clone(),
         telemetry.clone(),
     ));
-    let node = Node::new(backends.hub, backends.key_value_store, limits.clone(), shutdown.clone());
+    let node =
+        NodeHandle::new(backends.hub, backends.key_value_store, limits.clone(), shutdown.clone());
     let introduction = Introduction::new(
         &builder.name,
         &builder.version,

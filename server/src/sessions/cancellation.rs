@@ -6,7 +6,7 @@ use mcpcast_session::SessionId;
 
 use super::Sessions;
 use super::events::SessionEvent;
-use super::waiters::{Awaited, Signal};
+use super::waiters::{Awaited, Signal, Waiter};
 use crate::protocol::{Failure, RequestId};
 
 impl Sessions {
@@ -17,35 +17,42 @@ impl Sessions {
         request: &RequestId,
     ) -> Result<(), Failure> {
         let awaited = Awaited::Cancel(request.json().to_owned());
-        self.announce(session, SessionEvent::Wake { awaited, key: None }).await
+        self.publish_event(session, SessionEvent::Wake { awaited, key: None }).await
     }
 
-    /// Resolves once the client cancels `request`. It listens from this call on.
-    pub(crate) fn cancelled(
-        &self,
-        session: SessionId,
-        request: &RequestId,
-    ) -> impl Future<Output = ()> + use<> {
-        let mut waiter = self.waiters.register(session, Awaited::Cancel(request.json().to_owned()));
-        async move { while matches!(waiter.next().await, Signal::CheckStore) {} }
-    }
-
-    /// Like [`cancelled`](Self::cancelled), but it also resolves once the session has ended.
-    pub(crate) fn cancelled_or_ended(
+    /// Listens for the cancellation of `request`, from now on.
+    pub(crate) fn cancellation(
         self: &Arc<Self>,
         session: SessionId,
         request: &RequestId,
-    ) -> impl Future<Output = ()> + use<> {
-        let mut waiter = self.waiters.register(session, Awaited::Cancel(request.json().to_owned()));
-        let sessions = self.clone();
-        async move {
-            let load = || async { Ok(sessions.store.load(session, None).await?) };
-            // The first check is for a session that ended before this began to listen.
-            while matches!(sessions.retry_while_unavailable(load).await, Ok(Some(_))) {
-                if matches!(waiter.next().await, Signal::Ready { .. }) {
-                    return;
-                }
+    ) -> Cancellation {
+        let waiter = self.waiters.register(session, Awaited::Cancel(request.json().to_owned()));
+        Cancellation { sessions: self.clone(), session, waiter }
+    }
+}
+
+/// Keeps the cancellation of one request until it is asked for.
+pub(crate) struct Cancellation {
+    sessions: Arc<Sessions>,
+    session: SessionId,
+    waiter: Waiter,
+}
+
+impl Cancellation {
+    /// Resolves once the client has cancelled the request.
+    pub(crate) async fn cancelled(&mut self) {
+        while matches!(self.waiter.next().await, Signal::CheckStore) {}
+    }
+
+    /// Also resolves once the session has ended. It fails if the store stays unable to tell.
+    pub(crate) async fn cancelled_or_ended(mut self) -> Result<(), Failure> {
+        let load = || async { Ok(self.sessions.store.load(self.session, None).await?) };
+        // The first check is for a session that ended before this began to listen.
+        while self.sessions.retry_while_unavailable(load).await?.is_some() {
+            if matches!(self.waiter.next().await, Signal::Ready { .. }) {
+                break;
             }
         }
+        Ok(())
     }
 }

@@ -25,6 +25,9 @@ pub(crate) enum SessionMessage {
 pub(crate) enum SessionEvent {
     Subscribed {
         uri: String,
+        /// Whether the resource had a guard on the node that granted the subscription.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        guarded: bool,
     },
     Unsubscribed {
         uri: String,
@@ -49,7 +52,7 @@ pub(crate) enum SessionEvent {
 
 impl Sessions {
     /// Tells every node, this one included.
-    pub(super) async fn announce(
+    pub(super) async fn publish_event(
         &self,
         session: SessionId,
         event: SessionEvent,
@@ -66,7 +69,9 @@ impl Sessions {
             return false;
         };
         match event {
-            SessionEvent::Subscribed { uri } => self.subscriptions.subscribe_session(session, &uri),
+            SessionEvent::Subscribed { uri, guarded } => {
+                self.subscriptions.subscribe_session(session, &uri, guarded);
+            }
             SessionEvent::Unsubscribed { uri } => {
                 self.subscriptions.unsubscribe_session(session, &uri);
             }
@@ -100,6 +105,7 @@ mod tests {
         let session = SessionId::random();
         for event in [
             r#"{"subscribed":{"uri":"x://a"}}"#,
+            r#"{"subscribed":{"uri":"x://a","guarded":true}}"#,
             r#"{"unsubscribed":{"uri":"x://a"}}"#,
             r#"{"stream_opened":{"number":2}}"#,
             r#"{"ended":{"subject":"ada","tenant":null}}"#,

@@ -95,12 +95,12 @@ impl Sessions {
             subject: owner.subject().map(str::to_owned),
             tenant: owner.tenant().map(str::to_owned),
         };
-        if self.announce(id, ended.clone()).await.is_err() {
+        if self.publish_event(id, ended.clone()).await.is_err() {
             // If the client repeated its request it would find the session gone, and would never
             // get this far. So the node has to do the repeating.
             let sessions = self.clone();
             tokio::spawn(async move {
-                sessions.retry_while_unavailable(|| sessions.announce(id, ended.clone())).await
+                sessions.retry_while_unavailable(|| sessions.publish_event(id, ended.clone())).await
             });
         }
         Ok(())

@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use backon::Retryable;
 use bytes::Bytes;
+pub(crate) use cancellation::Cancellation;
 pub(crate) use event_id::EventIds;
 pub(crate) use identify::{Belonging, sessionless_peer};
 pub(crate) use lifecycle::SessionGuard;

@@ -66,7 +66,7 @@ impl Sessions {
         // The handler is woken even if the value was filled already, since the client may be
         // repeating an answer of which only the wake-up message failed.
         let awaited = Awaited::Answer(id.json().to_owned());
-        self.announce(session, SessionEvent::Wake { awaited, key: None }).await
+        self.publish_event(session, SessionEvent::Wake { awaited, key: None }).await
     }
 }
 

@@ -36,7 +36,7 @@ impl Sessions {
         let key = new_key(&frame);
         self.retry_while_unavailable(|| self.store_frame(session, &key, frame.clone())).await?;
         let wake = || SessionEvent::Wake { awaited: Awaited::Stream, key: Some(key.clone()) };
-        self.retry_while_unavailable(|| self.announce(session, wake())).await
+        self.retry_while_unavailable(|| self.publish_event(session, wake())).await
     }
 
     async fn store_frame(

@@ -47,7 +47,7 @@ impl Sessions {
         let (changes, pending) = self.subscriptions.open_session_stream(&peer.caller, info, permit);
         let (permitted, (), _) = tokio::try_join!(
             self.permitted_subscriptions(request, &pending),
-            self.announce(id, SessionEvent::StreamOpened { number }),
+            self.publish_event(id, SessionEvent::StreamOpened { number }),
             self.subscriptions.catch_up(),
         )?;
         let Some(Permitted { subscriptions, any_refused }) = permitted else {

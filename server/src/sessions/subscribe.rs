@@ -10,12 +10,13 @@ use crate::subscriptions::Target;
 
 impl Sessions {
     /// Stores the subscription, and tells the node that has the session's stream. The caller must
-    /// have been authorized to read `uri`.
+    /// have been authorized to read `uri`, and `guarded` says whether that took a guard.
     pub(crate) async fn subscribe(
         &self,
         id: SessionId,
         caller: &Caller,
         uri: String,
+        guarded: bool,
     ) -> Result<(), Failure> {
         self.subscriptions.check_room(caller, Target::Resource(uri.as_str().into()).weight())?;
         let subscription = Subscription {
@@ -24,7 +25,7 @@ impl Sessions {
             since: self.subscriptions.catch_up().await?.to_string(),
         };
         match self.store.subscribe(id, subscription, self.limits.subscriptions).await {
-            Ok(()) => self.announce(id, SessionEvent::Subscribed { uri }).await,
+            Ok(()) => self.publish_event(id, SessionEvent::Subscribed { uri, guarded }).await,
             Err(UpdateError::LimitReached) => Err(self.limits.too_many_subscriptions()),
             Err(error) => Err(error.into()),
         }
@@ -33,6 +34,6 @@ impl Sessions {
     pub(crate) async fn unsubscribe(&self, id: SessionId, uri: String) -> Result<(), Failure> {
         self.limits.check_uri_length(&uri)?;
         self.store.unsubscribe(id, &mcpcast_uri::canonical(&uri)).await?;
-        self.announce(id, SessionEvent::Unsubscribed { uri }).await
+        self.publish_event(id, SessionEvent::Unsubscribed { uri }).await
     }
 }

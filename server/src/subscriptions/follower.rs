@@ -25,7 +25,8 @@ const BATCH: usize = 1024;
 /// After a gap or a long outage, streams are told or ended over this long at most.
 const SPREAD: Duration = Duration::from_secs(3);
 
-/// The layers below this one also act on what the hub says. They hear of it through this trait.
+/// The read cache and the sessions also act on what the hub says. This module cannot import them,
+/// so they hear of it through this trait.
 #[async_trait]
 pub(crate) trait HubObserver: Send + Sync {
     /// Something changed. This is called before any subscriber is told.
@@ -103,8 +104,7 @@ impl Run<'_> {
                 let Some(Some(ready)) = subscription.next().now_or_never() else { break };
                 self.apply(ready, &subscription);
             }
-            // Applying a change leaves its streams asleep. This wakes them all.
-            self.follower.subscriptions.update_index(|_| {});
+            self.follower.subscriptions.wake_streams();
             tokio::task::coop::consume_budget().await;
         }
         self.on_disconnected();
@@ -121,19 +121,24 @@ impl Run<'_> {
 
     fn on_message(&self, message: &Message) {
         let Some(observer) = self.follower.observer.upgrade() else { return };
-        match serde_json::from_slice(&message.payload) {
-            Ok(notification) => self.announce(&*observer, &notification, message),
-            Err(_) if observer.on_other_message(&message.payload) => {}
-            Err(error) => {
-                tracing::warn!(%error, "ignoring a hub message that is not a notification");
-            }
+        let error = match serde_json::from_slice(&message.payload) {
+            Ok(notification) => return self.apply_notification(&*observer, &notification, message),
+            Err(error) => error,
+        };
+        if !observer.on_other_message(&message.payload) {
+            tracing::warn!(%error, "ignoring a hub message that is not a notification");
         }
         if let Some(position) = message.position {
             self.follower.subscriptions.index.lock().advance(position);
         }
     }
 
-    fn announce(&self, observer: &dyn HubObserver, notification: &Notification, message: &Message) {
+    fn apply_notification(
+        &self,
+        observer: &dyn HubObserver,
+        notification: &Notification,
+        message: &Message,
+    ) {
         let Follower { subscriptions, catalog, telemetry, .. } = self.follower;
         let Some(changed) = Changed::new(&notification.change, &catalog.get()) else { return };
         // What was published before this node began is replayed from the log, and is not measured.
@@ -141,7 +146,7 @@ impl Run<'_> {
         let fan_out = (!is_replay).then(|| telemetry.begin_fan_out(message));
         // The cache must forget the old contents first, since a client may read once it is told.
         observer.on_change(&changed);
-        let subscribers = subscriptions.index.lock().announce(
+        let subscribers = subscriptions.index.lock().raise_for_change(
             &changed,
             &notification.audience,
             message.position,
@@ -168,7 +173,7 @@ impl Run<'_> {
             if was_connected_before {
                 index.count_gap();
             }
-            index.restart(position);
+            index.reset_after_gap(position);
             index.stream_ids()
         });
         subscriptions.barrier.send_replace(Some(subscription.barrier()));

@@ -20,6 +20,7 @@ pub(crate) use follower::{Follower, HubObserver};
 use index::Index;
 pub(crate) use index::{
     PendingLoad, Resume, SessionInfo, Statistics, StoredSubscription, StreamAccess, StreamId,
+    Subscriber,
 };
 pub(crate) use keys::{Changed, Target};
 use mcpcast_hub::{Barrier, Position};
@@ -172,6 +173,11 @@ impl Subscriptions {
         self.index.lock().statistics()
     }
 
+    /// Wakes the streams whose flags were raised under a plain lock of the index.
+    fn wake_streams(&self) {
+        self.update_index(|_unchanged| {});
+    }
+
     /// Changes the index, and wakes the tasks that the change concerns once it is unlocked.
     fn update_index<T>(&self, change: impl FnOnce(&mut Index) -> T) -> T {
         let mut index = self.index.lock();
@@ -208,7 +214,7 @@ impl Subscriptions {
 
     /// Waits for URIs that may have gained their first subscriber or lost their last, and gives
     /// them normalized. They are tracked only while the catalog has hooks for that. Cancel-safe.
-    pub(crate) async fn next_changed_uris(&self) -> Vec<Arc<str>> {
+    pub(crate) async fn next_uris_to_reconcile(&self) -> Vec<Arc<str>> {
         loop {
             let uris = self.index.lock().uris.take_changes();
             if !uris.is_empty() {
@@ -218,8 +224,34 @@ impl Subscriptions {
         }
     }
 
-    /// How one of its subscribers spells the `normalized` URI, or `None` if it has no subscriber.
-    pub(crate) fn subscribed_spelling(&self, normalized: &str) -> Option<Arc<str>> {
-        self.index.lock().subscribed_spelling(normalized)
+    /// One of the subscribers of the `normalized` URI, if it has any.
+    pub(crate) fn any_subscriber(&self, normalized: &str) -> Option<Subscriber> {
+        self.index.lock().any_subscriber(normalized)
+    }
+
+    /// Ends one subscription of a session's stream, and tells its client once more.
+    pub(crate) fn revoke(&self, id: StreamId, uri: Arc<str>) {
+        self.update_index(|index| index.revoke(id, uri));
+    }
+
+    /// Counts a subscription that has ended against its subscriber again, while work for it goes
+    /// on.
+    pub(crate) fn keep_counting(self: &Arc<Self>, subscriber: Subscriber) -> SubscriptionPermit {
+        let weight = Target::Resource(subscriber.uri).weight();
+        self.index.lock().hold(&subscriber.caller, weight);
+        SubscriptionPermit { subscriptions: self.clone(), caller: subscriber.caller, weight }
+    }
+}
+
+/// Counts as one of a caller's subscriptions until it is dropped.
+pub(crate) struct SubscriptionPermit {
+    subscriptions: Arc<Subscriptions>,
+    caller: Caller,
+    weight: usize,
+}
+
+impl Drop for SubscriptionPermit {
+    fn drop(&mut self) {
+        self.subscriptions.index.lock().release(&self.caller, self.weight);
     }
 }

@@ -33,11 +33,12 @@ impl Subscriptions {
         self.update_index(|index| index.load(pending, stored, resume));
     }
 
-    /// Subscribes the session's streams on this node to `uri`.
-    pub(crate) fn subscribe_session(&self, session: SessionId, uri: &str) {
+    /// Subscribes the session's streams on this node to `uri`, which some node has granted.
+    /// `passed_guard` says whether the resource had a guard there.
+    pub(crate) fn subscribe_session(&self, session: SessionId, uri: &str, passed_guard: bool) {
         self.update_index(|index| {
             for stream in index.streams_of(session) {
-                index.subscribe(stream.id, uri);
+                index.subscribe(stream.id, uri, passed_guard);
             }
         });
     }

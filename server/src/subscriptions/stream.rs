@@ -16,7 +16,8 @@ use crate::auth::Caller;
 /// What a [`ChangeStream`] yields.
 #[derive(Debug)]
 pub(crate) enum Update {
-    /// Everything that has changed since the last update. Only a stream's first one can be empty.
+    /// Everything that has changed since the last update. Only a stream's first update can have no
+    /// targets.
     Changes {
         targets: Vec<Target>,
         /// For a session's stream, the position up to which it now owes nothing, if that is known.

@@ -88,3 +88,10 @@ async fn a_tool_shows_the_model_a_converted_error_and_passes_on_the_librarys_own
     let error = peer.incapable().call("cancel", json!({ "id": 4 })).await.error().await;
     assert_eq!(error["code"], -32021);
 }
+
+#[tokio::test]
+async fn a_conversion_that_panics_gives_an_internal_error() {
+    let builder = bare().resource(own).map_error(|_: &ShopError| panic!("hunter2"));
+    let error = Node::start(builder).await.modern().read("own://0").await.error().await;
+    assert_eq!(error, json!({ "code": -32603, "message": "Internal error" }));
+}

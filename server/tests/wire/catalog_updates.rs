@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use mcpcast::{Builder, CacheScope, Caller, Catalog, Prompt, Resource, State, Tool, UpdateError};
+use mcpcast::{
+    Builder, CacheScope, Caller, Catalog, Context, Error, Prompt, Resource, State, Tool,
+    UpdateError,
+};
 
 use crate::support::*;
 
@@ -140,7 +143,7 @@ async fn a_subscription_follows_how_the_new_resource_reads_an_escaped_slash() {
 }
 
 #[tokio::test]
-async fn a_stream_ends_untold_if_its_caller_has_lost_the_right() {
+async fn a_stream_ends_if_its_caller_has_lost_the_right() {
     let restrictions: [fn(Resource) -> Resource; 2] = [
         |resource| resource.tenants(["acme"]),
         |resource| resource.guard(|caller: Caller| async move { caller.tenant() == Some("acme") }),
@@ -152,8 +155,11 @@ async fn a_stream_ends_untold_if_its_caller_has_lost_the_right() {
 
         replace(&node, "item://{id}", restrict(text("item://{id}", ""))).await;
         assert_eq!(kept.heard(&node).await, ["item://1"]);
+        node.publish("item://1").await;
+        // It may be told of the update itself, but not of what is published after it.
         let rest = lost.stream.rest().await;
-        assert!(rest.iter().all(|message| message["params"]["uri"] != "item://1"), "{rest:?}");
+        let told = rest.iter().filter(|message| message["params"]["uri"] == "item://1");
+        assert!(told.count() <= 1, "{rest:?}");
     }
 }
 
@@ -240,4 +246,105 @@ async fn a_request_in_flight_finishes_with_the_catalog_that_it_began_with() {
     let (reply, ()) = tokio::join!(peer.call("slow", json!({})), remove);
     assert_eq!(reply.text().await, "done");
     assert_says(&peer.call("slow", json!({})).await.error().await["message"], "Unknown tool");
+}
+
+fn only_ada(resource: Resource) -> Resource {
+    resource.guard(|caller: Caller| async move { caller.subject() == Some("ada") })
+}
+
+#[tokio::test]
+async fn on_stdio_a_lost_right_ends_the_subscription_and_not_the_connection() {
+    let node = Node::start(docs().resource(text("item://1", ""))).await;
+    let mut stdio = Duplex::stdio(&node, LEGACY, Caller::new("bob")).await;
+    for uri in ["item://1", MARKER] {
+        stdio.call("resources/subscribe", json!({ "uri": uri })).await;
+    }
+    let mut heard = async || {
+        node.publish(MARKER).await;
+        let mut uris = Vec::new();
+        while let Some(message) = stdio.next().await.filter(|next| next["params"]["uri"] != MARKER)
+        {
+            uris.extend(message["params"]["uri"].as_str().map(str::to_owned));
+        }
+        uris.dedup();
+        uris
+    };
+    replace(&node, "item://1", only_ada(text("item://1", ""))).await;
+    assert_eq!(heard().await, ["item://1"]);
+    node.publish("item://1").await;
+    assert_eq!(heard().await, NOTHING);
+    assert_eq!(stdio.call("ping", json!({})).await["result"], json!({}));
+}
+
+#[tokio::test]
+async fn a_node_that_is_behind_cannot_grant_what_the_streams_node_guards() {
+    let (_redis, [behind, updated]) =
+        cluster(|| with_tokens(docs()).resource(text("item://1", ""))).await;
+    replace(&updated, "item://1", only_ada(text("item://1", ""))).await;
+    let Watch { stream, peer } = updated.login(LEGACY, "bob").await.watch(&[]).await;
+    peer.on(&behind).subscribe("item://1").await;
+    stream.rest().await;
+
+    let mut reopened = peer.watch(&[]).await;
+    behind.publish("item://1").await;
+    assert!(!reopened.heard(&behind).await.contains(&"item://1".to_owned()));
+}
+
+#[tokio::test]
+async fn a_slow_guard_does_not_delay_the_announcement() {
+    let gate = Gate::default();
+    let node = Node::start(gate.install(docs()).resource(text("item://1", ""))).await;
+    let mut watch = node.modern().watch(&["item://1"]).await;
+    let slow = text("item://1", "").guard(|State(gate): State<Gate>| async move {
+        gate.pass().await;
+        true
+    });
+    tokio::join!(replace(&node, "item://1", slow), async {
+        assert_eq!(watch.stream.change().await, "item://1");
+        gate.open();
+    });
+}
+
+#[tokio::test]
+async fn a_handler_that_outlives_its_catalog_reads_under_the_new_one() {
+    let gate = Gate::default();
+    let late = Tool::new("late", |cx: Context, State(gate): State<Gate>| async move {
+        gate.pass().await;
+        cx.read_resource("item://1").await.map(|_| "read")
+    });
+    let node = Node::start(gate.install(bare()).tool(late).resource(text("item://1", ""))).await;
+    let peer = node.modern();
+    let (reply, ()) = tokio::join!(peer.call("late", json!({})), async {
+        gate.entered(1).await;
+        replace(&node, "item://1", only_ada(text("item://1", ""))).await;
+        gate.open();
+    });
+    assert_eq!(reply.result().await["content"][0]["text"], "Resource not found");
+}
+
+#[tokio::test]
+async fn a_subscription_moves_to_a_new_resource_whose_uri_has_an_escaped_slash() {
+    let node = Node::start(docs().resource(text("file://{+path}", ""))).await;
+    let mut watch = node.modern().watch(&["file://a%2Fb"]).await;
+    update(&node, |catalog| catalog.add_resource(text("file://a%2Fb", ""))).await;
+    assert_eq!(watch.heard(&node).await, ["file://a%2Fb"]);
+}
+
+#[tokio::test]
+async fn hiding_a_built_in_tool_is_announced_to_all_who_had_it() {
+    let node = Node::start(with_tokens(docs()).resource_tools()).await;
+    let mut globex = watch_all(node.modern().token("ada-elsewhere"), &[]).await;
+    update(&node, |catalog| catalog.add_tool(tool("read_resource").tenants(["acme"]))).await;
+    assert_eq!(globex.heard(&node).await, [TOOLS]);
+}
+
+#[tokio::test]
+async fn the_builders_state_and_error_mappers_outlast_a_whole_new_catalog() {
+    let builder =
+        bare().state(7_u8).map_error(|_: &std::fmt::Error| Some(Error::message("mapped")));
+    let node = Node::start(builder).await;
+    let failing =
+        Resource::new("x://it", |_: State<u8>| async { Err::<String, _>(std::fmt::Error) });
+    update(&node, |catalog| *catalog = Catalog::new().resource(failing)).await;
+    assert_eq!(node.modern().read("x://it").await.error().await["message"], "mapped");
 }

@@ -27,7 +27,7 @@ fn board_of(caller: &Caller) -> String {
     format!("board:{}", caller.tenant().unwrap_or_default())
 }
 
-async fn post(Params(post): Params<Post>, caller: Caller, node: mcpcast::Node) -> Result<()> {
+async fn post(Params(post): Params<Post>, caller: Caller, node: mcpcast::NodeHandle) -> Result<()> {
     let board = board_of(&caller);
     let old = node.store().get(&board, "latest").await?;
     let new = Some(Bytes::from(post.text.clone()));
@@ -36,14 +36,14 @@ async fn post(Params(post): Params<Post>, caller: Caller, node: mcpcast::Node) -
     Ok(())
 }
 
-async fn latest(caller: Caller, node: mcpcast::Node) -> Result<Value> {
+async fn latest(caller: Caller, node: mcpcast::NodeHandle) -> Result<Value> {
     let text = node.store().get(&board_of(&caller), "latest").await?;
     Ok(json!({ "text": text.as_deref().map(String::from_utf8_lossy) }))
 }
 
 async fn follow(
     caller: Caller,
-    node: mcpcast::Node,
+    node: mcpcast::NodeHandle,
     State(log): State<Log>,
 ) -> Result<mcpcast::Reply> {
     let subscription = node.hub().subscribe(Topic::new(board_of(&caller)), Start::Now).await?;

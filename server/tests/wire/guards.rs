@@ -87,3 +87,15 @@ async fn a_guard_cannot_take_the_arguments() {
     let builder = bare().prompt(Prompt::new("brief", || async { "" }).guard(guard));
     assert_says(builder.build().await.unwrap_err(), "cannot take `Args`");
 }
+
+#[tokio::test]
+async fn a_guard_that_refuses_with_an_error_hides_only_its_own_tool() {
+    for refusal in [Error::not_found, || Error::forbidden("No")] {
+        let guard = move || async move { Err::<bool, _>(refusal()) };
+        let hidden = Tool::new("hidden", || async {}).guard(guard);
+        let peer =
+            Node::start(bare().tool(hidden).tool(Tool::new("open", || async {}))).await.modern();
+        assert_eq!(each(&peer.ok("tools/list", json!({})).await["tools"], "name"), ["open"]);
+        assert_says(&peer.call("hidden", json!({})).await.error().await["message"], "Unknown tool");
+    }
+}

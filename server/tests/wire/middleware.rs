@@ -270,3 +270,27 @@ async fn a_handler_that_reads_itself_without_end_is_stopped() {
     let peer = Node::start(bare().resource(endless)).await.modern();
     assert_says(&peer.read("loop://it").await.error().await["message"], "only 8 deep");
 }
+
+#[tokio::test]
+async fn a_question_beside_a_nested_read_does_not_reach_the_readers_who_share_it() {
+    let gate = Gate::default();
+    let shared = Resource::new("shared://it", |State(gate): State<Gate>| async move {
+        gate.pass().await;
+        "shared"
+    });
+    let shared = shared.cache_ttl(Duration::from_secs(60)).cache_scope(CacheScope::Public);
+    let asking = Tool::new("asking", |cx: Context, State(gate): State<Gate>| async move {
+        let ask = async {
+            gate.entered(1).await;
+            cx.roots("roots").await
+        };
+        tokio::try_join!(cx.read_resource("shared://it"), ask).map(|_| ())
+    });
+    let peer = Node::start(gate.install(bare()).resource(shared).tool(asking)).await.modern();
+    let result = peer.call("asking", json!({})).await.result().await;
+    assert_eq!(result["resultType"], "input_required");
+    gate.open();
+    assert_eq!(peer.text("shared://it").await, "shared");
+    assert_eq!(gate.finished().await, 1, "the first run was left to finish, and was shared");
+    gate.assert_entered(1);
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use mcpcast::{Builder, Context, Error, Resource, Result, State, resource};
+use mcpcast::{Builder, Context, Error, Limits, Resource, Result, State, resource};
 
 use crate::support::*;
 
@@ -126,4 +126,28 @@ async fn they_follow_an_update_of_the_catalog() {
     log.expect(&["stop 1", "release 1", "follow 1"]).await;
     catalog.update(|catalog| catalog.remove_resource("feed://{id}")).await.unwrap();
     log.expect(&["stop 1", "release 1"]).await;
+}
+
+#[tokio::test]
+async fn a_clean_up_counts_against_the_caller_that_started_it() {
+    let gate = Gate::default();
+    let mut limits = Limits::default();
+    limits.per_subject.subscriptions = 1;
+    let slow = Resource::new("feed://{id}", || async { "" })
+        .while_subscribed(follow)
+        .on_unsubscribed(|State(gate): State<Gate>| async move { gate.pass().await });
+    let log = Log::default();
+    let builder = gate.install(with_tokens(bare())).state(log.clone()).resource(slow);
+    let node = Node::start(builder.limits(limits)).await;
+    let ada = node.modern().token("ada");
+    let first = ada.listen(&["feed://1"]).await;
+    log.expect(&["follow 1"]).await;
+    drop(first);
+    gate.entered(1).await;
+
+    ada.listen(&["feed://2"]).await.assert_refused(429, "per_subject.subscriptions").await;
+    assert_eq!(node.modern().token("bob").listen(&["feed://2"]).await.status, 200);
+    gate.open();
+    eventually("the place is free", || async { ada.listen(&["feed://2"]).await.status == 200 })
+        .await;
 }

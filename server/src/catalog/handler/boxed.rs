@@ -46,7 +46,7 @@ impl<T: 'static> BoxedHandler<T> {
         let duration = cx.request.limits().resource_timeout;
         let limit = TimeLimit { name: "resource_timeout", duration };
         let result = self.run_within(cx, name, limit).await?;
-        result.map_err(|error| cx.request.explain(error, name, cx.uri()))
+        result.map_err(|error| cx.request.to_client_failure(error, name, cx.uri()))
     }
 
     /// Gives the handler's own result, or else the reason why it was stopped: it panicked, ran out
@@ -57,8 +57,7 @@ impl<T: 'static> BoxedHandler<T> {
         name: &str,
         limit: TimeLimit,
     ) -> Result<Result<T>, Failure> {
-        let mut handler = pin!(AssertUnwindSafe(self.run_unchecked(cx)).catch_unwind());
-        let questions = cx.request.questions();
+        let mut handler = pin!(AssertUnwindSafe(self.run_without_limit(cx)).catch_unwind());
         // Most handlers finish at once, and so never pay for a timer.
         let finished = match poll_fn(|task| Poll::Ready(handler.poll_unpin(task))).await {
             Poll::Ready(finished) => finished,
@@ -66,11 +65,11 @@ impl<T: 'static> BoxedHandler<T> {
                 tokio::select! {
                     biased;
                     finished = &mut handler => break finished,
-                    () = questions.need_a_retry() => {
+                    () = cx.request.needs_another_round() => {
                         return Err(FailureKind::NeedsInput.because("Input required"));
                     }
                     () = tokio::time::sleep(limit.duration) => {
-                        if !questions.take_waited_for_client() {
+                        if !cx.request.take_waited_for_client() {
                             return Err(out_of_time(name, limit));
                         }
                     }
@@ -84,7 +83,7 @@ impl<T: 'static> BoxedHandler<T> {
     }
 
     /// Runs the handler with no time limit, and does not catch a panic.
-    pub(crate) async fn run_unchecked(&self, cx: &Context) -> Result<T> {
+    pub(crate) async fn run_without_limit(&self, cx: &Context) -> Result<T> {
         (self.start)(cx)?.await
     }
 }

@@ -24,7 +24,6 @@ pub(crate) struct Questions {
 
 #[derive(Debug, Default)]
 struct State {
-    any_asked: bool,
     /// The answers that came with this round, by the question's name.
     answers: Meta,
     /// The answers that the handler has used, and will need again in the next round.
@@ -52,39 +51,12 @@ impl Questions {
         self.state.lock().answers = answers;
     }
 
-    pub(crate) fn any_asked(&self) -> bool {
-        self.state.lock().any_asked
-    }
-
     pub(crate) fn take_round(&self) -> UnfinishedRound {
         let mut state = self.state.lock();
         UnfinishedRound {
             questions: std::mem::take(&mut state.unanswered),
             used_answers: std::mem::take(&mut state.used_answers),
         }
-    }
-
-    /// Resolves once a handler has a question that only another round can answer.
-    pub(super) async fn need_a_retry(&self) {
-        let asked = self.asked.notified();
-        if self.state.lock().unanswered.is_empty() {
-            asked.await;
-        }
-    }
-
-    /// Whether any of the time since the last call was spent waiting for the client.
-    pub(super) fn take_waited_for_client(&self) -> bool {
-        let mut state = self.state.lock();
-        std::mem::take(&mut state.has_waited_lately) || state.waiting > 0
-    }
-
-    fn note_asked(&self) -> Result<(), Failure> {
-        if !self.are_allowed.load(Ordering::Relaxed) {
-            let message = "Only a read, a tool call or a prompt can ask the client";
-            return Err(FailureKind::Internal.because(message));
-        }
-        self.state.lock().any_asked = true;
-        Ok(())
     }
 
     /// Gives this round's answer to `name`. If there is none, the question is kept for the client.
@@ -119,6 +91,25 @@ impl Drop for Waiting<'_> {
 }
 
 impl RequestState {
+    /// Resolves once a handler of this request has a question that only another round can answer.
+    /// A nested operation that asked nothing runs on, since other callers may share its result.
+    pub(super) async fn needs_another_round(&self) {
+        let questions = self.questions();
+        loop {
+            let asked = questions.asked.notified();
+            if self.has_asked() && !questions.state.lock().unanswered.is_empty() {
+                return;
+            }
+            asked.await;
+        }
+    }
+
+    /// Whether this request spent any of the time since the last call waiting for the client.
+    pub(super) fn take_waited_for_client(&self) -> bool {
+        let mut state = self.questions().state.lock();
+        self.has_asked() && (std::mem::take(&mut state.has_waited_lately) || state.waiting > 0)
+    }
+
     /// Puts a question to the client, and gives the `result` that it answers with.
     pub(super) async fn ask(
         &self,
@@ -128,7 +119,11 @@ impl RequestState {
     ) -> Result<Value, Failure> {
         let questions = self.questions();
         self.mark_personal();
-        questions.note_asked()?;
+        if !questions.are_allowed.load(Ordering::Relaxed) {
+            let message = "Only a read, a tool call or a prompt can ask the client";
+            return Err(FailureKind::Internal.because(message));
+        }
+        self.mark_asked();
         if self.peer.session.is_none() {
             let question = json!({ "method": method, "params": params });
             return match questions.answer_or_keep(name, question) {

@@ -1,5 +1,6 @@
 //! What all the handlers that run for one request have in common.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -10,6 +11,7 @@ use tokio::sync::mpsc;
 use super::questions::Questions;
 use super::{Context, Input, Peer, Services};
 use crate::admission::Limits;
+use crate::background::panic_message;
 use crate::catalog::{CompiledCatalog, Error};
 use crate::protocol::names::meta_key;
 use crate::protocol::{Failure, FailureKind, MessageText, Meta, RequestId};
@@ -34,6 +36,8 @@ pub(crate) struct RequestState {
     meta: OnceLock<Meta>,
     questions: Questions,
     is_personal: AtomicBool,
+    /// Whether a handler of this request, or of one nested in it, has asked the client anything.
+    has_asked: AtomicBool,
     /// For an operation that a handler started, the request which that handler is serving.
     parent: Option<Arc<Self>>,
 }
@@ -55,11 +59,13 @@ impl RequestState {
             meta: OnceLock::new(),
             questions: Questions::default(),
             is_personal: AtomicBool::new(false),
+            has_asked: AtomicBool::new(false),
             parent: None,
         }
     }
 
     /// The state for an operation that a handler of this request starts on its client's behalf.
+    /// It gets the catalog of now, since a stream or a hook may have outlived its own.
     pub(super) fn nested(self: &Arc<Self>) -> Result<Arc<Self>, Failure> {
         if self.with_ancestors().count() > DEEPEST_NESTING {
             let message = format!("Handlers may read one another only {DEEPEST_NESTING} deep");
@@ -72,7 +78,7 @@ impl RequestState {
             progress_token: self.progress_token.clone(),
             text: self.text.clone(),
             parent: Some(self.clone()),
-            ..Self::new(self.services.clone(), self.catalog.clone(), peer)
+            ..Self::new(self.services.clone(), self.services.current_catalog(), peer)
         }))
     }
 
@@ -95,6 +101,16 @@ impl RequestState {
     /// The questions to the client. A nested operation shares those of the client's own request.
     pub(crate) fn questions(&self) -> &Questions {
         &self.with_ancestors().last().unwrap_or(self).questions
+    }
+
+    pub(super) fn mark_asked(&self) {
+        for request in self.with_ancestors() {
+            request.has_asked.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn has_asked(&self) -> bool {
+        self.has_asked.load(Ordering::Relaxed)
     }
 
     pub(crate) fn meta(&self) -> &Meta {
@@ -132,8 +148,17 @@ impl RequestState {
 
     /// Reduces the error of `handler` to what the client may know, and logs the rest. `uri` is
     /// empty unless a resource was asked for.
-    pub(crate) fn explain(&self, error: Error, handler: &str, uri: &str) -> Failure {
-        error.into_failure(&self.catalog.error_mappers, handler, uri)
+    pub(crate) fn to_client_failure(&self, error: Error, handler: &str, uri: &str) -> Failure {
+        let convert =
+            AssertUnwindSafe(|| error.into_failure(&self.catalog.error_mappers, handler, uri));
+        catch_unwind(convert).unwrap_or_else(|panic| {
+            tracing::error!(
+                handler,
+                panic = panic_message(&*panic),
+                "a `map_error` function panicked"
+            );
+            Failure::internal()
+        })
     }
 
     /// Sends a message ahead of the response, and waits while the client is behind. Gives false if

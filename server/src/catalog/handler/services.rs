@@ -1,4 +1,4 @@
-//! What a handler's [`Context`](super::Context) needs from the layers below the catalog.
+//! What a handler's [`Context`](super::Context) needs from the layers that come after the catalog.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -10,12 +10,15 @@ use serde_json::Value;
 
 use super::RequestState;
 use crate::admission::Limits;
+use crate::catalog::CompiledCatalog;
 use crate::protocol::{Contents, Failure, ListPage, ResourceInfo, TemplateInfo};
 
 /// The dispatcher implements this, so that the catalog need not know of sessions or dispatch.
 #[async_trait]
 pub(crate) trait Services: Any + Send + Sync {
     fn limits(&self) -> &Limits;
+
+    fn current_catalog(&self) -> Arc<CompiledCatalog>;
 
     async fn session_value(&self, session: SessionId, key: &str) -> Result<Option<Bytes>, Failure>;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Index, Route, StreamId, find};
+use super::{Index, Route, SessionInfo, StreamId, find};
 use crate::auth::Caller;
 use crate::catalog::CompiledCatalog;
 use crate::subscriptions::keys::{AudienceKey, Target};
@@ -13,7 +13,15 @@ use crate::subscriptions::keys::{AudienceKey, Target};
 pub(crate) struct StreamAccess {
     pub(crate) stream: StreamId,
     pub(crate) caller: Caller,
+    pub(crate) session: Option<SessionInfo>,
     pub(crate) uris: Vec<Arc<str>>,
+}
+
+/// A caller, and a URI that it subscribes to, in its own spelling.
+#[derive(Debug)]
+pub(crate) struct Subscriber {
+    pub(crate) caller: Caller,
+    pub(crate) uri: Arc<str>,
 }
 
 impl Index {
@@ -75,17 +83,27 @@ impl Index {
         Some(self.access(id.slot, uris))
     }
 
+    /// Ends a stream's subscription to `uri`. Its client is told once more, and so reads the URI
+    /// again and learns that it no longer may.
+    pub(in crate::subscriptions) fn revoke(&mut self, id: StreamId, uri: Arc<str>) {
+        self.unsubscribe(id, &uri);
+        if let Some(stream) = find(&mut self.streams, id) {
+            stream.revoked.push(Target::Resource(uri));
+            self.wakers.extend(stream.waker.take());
+        }
+    }
+
     fn access(&self, slot: usize, uris: Vec<Arc<str>>) -> StreamAccess {
         let stream = &self.streams[slot];
         let id = StreamId { slot, serial: stream.serial };
-        StreamAccess { stream: id, caller: stream.caller.clone(), uris }
+        let session = stream.session.as_ref().map(|link| link.info);
+        StreamAccess { stream: id, caller: stream.caller.clone(), session, uris }
     }
 
-    pub(in crate::subscriptions) fn subscribed_spelling(
-        &self,
-        normalized: &str,
-    ) -> Option<Arc<str>> {
+    pub(in crate::subscriptions) fn any_subscriber(&self, normalized: &str) -> Option<Subscriber> {
         let route = self.routes.to(self.keys.text(normalized), AudienceKey::Everyone).next()?;
-        self.streams[route.slot].flags[route.flag].watch.target.uri().cloned()
+        let stream = &self.streams[route.slot];
+        let uri = stream.flags[route.flag].watch.target.uri()?.clone();
+        Some(Subscriber { caller: stream.caller.clone(), uri })
     }
 }

@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::task::Waker;
 
-pub(crate) use catalog::StreamAccess;
+pub(crate) use catalog::{StreamAccess, Subscriber};
 use counts::Counts;
 use mcpcast_hub::{Audience, Position};
 use mcpcast_session::SessionId;
@@ -107,6 +107,15 @@ impl Index {
         self.counts.with(self.keys.identity(caller), weight)
     }
 
+    /// Counts `weight` against `caller` as if it were subscribed, until it is released.
+    pub(super) fn hold(&mut self, caller: &Caller, weight: usize) {
+        self.counts.add(self.keys.identity(caller), weight);
+    }
+
+    pub(super) fn release(&mut self, caller: &Caller, weight: usize) {
+        self.counts.subtract(self.keys.identity(caller), weight);
+    }
+
     pub(super) fn position(&self) -> Position {
         self.position
     }
@@ -132,6 +141,7 @@ impl Index {
             caller,
             flags: Slab::with_capacity(targets.len()),
             raised: Vec::new(),
+            revoked: Vec::new(),
             waker: None,
             has_ended: self.is_closed,
             was_polled: true,
@@ -174,14 +184,14 @@ impl Index {
         }
     }
 
-    /// Notes that the hub's messages up to `position` have been applied.
+    /// Notes that a hub message which raises no flag has been applied.
     pub(super) fn advance(&mut self, position: Position) {
         self.position = position;
     }
 
     /// Raises the flag of everyone in `audience` who subscribes to what changed, and says how many
     /// that is. A change that is not in the hub's log has no `position`.
-    pub(super) fn announce(
+    pub(super) fn raise_for_change(
         &mut self,
         changed: &Changed,
         audience: &Audience,
@@ -193,7 +203,7 @@ impl Index {
         let (key, uri) = match changed {
             Changed::Resource(uri) => (self.keys.text(uri), Some(&**uri)),
             Changed::List(feature) => (self.keys.list(*feature), None),
-            Changed::Prefix(prefix) => return self.announce_prefix(prefix, audience, position),
+            Changed::Prefix(prefix) => return self.raise_under_prefix(prefix, audience, position),
         };
         if let Some(position) = position {
             let id = ChangeId { key, audience };
@@ -206,7 +216,7 @@ impl Index {
         self.raise_subscribers(key, audience)
     }
 
-    fn announce_prefix(
+    fn raise_under_prefix(
         &mut self,
         prefix: &str,
         audience: AudienceKey,
@@ -255,6 +265,7 @@ impl Index {
             flag.is_raised = false;
             changed.push(flag.watch.target.clone());
         }
+        changed.append(&mut stream.revoked);
         if stream.has_ended {
             return Polled::Ended;
         }

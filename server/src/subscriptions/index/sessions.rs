@@ -175,7 +175,7 @@ impl Index {
             position.epoch == self.position.epoch && position.sequence > self.position.sequence
         };
         match resume {
-            // The caller raises every flag, and does not count that as a replay.
+            // `load` raises every flag afterwards, and does not count that as a replay.
             Resume::AfterGap => false,
             Resume::After(heard) if !is_in_the_future(heard) => {
                 changed_after(heard) && since.is_none_or(changed_after)
@@ -187,7 +187,7 @@ impl Index {
 
     /// Forgets all that depended on having heard every hub message. Each session's stream then
     /// waits for another load.
-    pub(in crate::subscriptions) fn restart(&mut self, position: Position) {
+    pub(in crate::subscriptions) fn reset_after_gap(&mut self, position: Position) {
         let is_new_epoch = position.epoch != self.position.epoch;
         self.position = position;
         self.recent = RecentChanges::starting_after(position);
@@ -200,12 +200,21 @@ impl Index {
         }
     }
 
-    pub(in crate::subscriptions) fn subscribe(&mut self, id: StreamId, uri: &str) {
+    pub(in crate::subscriptions) fn subscribe(
+        &mut self,
+        id: StreamId,
+        uri: &str,
+        passed_guard: bool,
+    ) {
         let Some(watch) = self.note_announced(id, uri) else { return };
-        // The stream may hold an older token than the request that subscribed. If that one lacks
-        // a scope, the stream ends, and the client opens another with the token that it has now.
+        // The stream may hold an older token than the request that subscribed, and this node may
+        // have a stricter catalog than the one that granted it. If there is doubt the stream ends,
+        // and opening the next one checks the caller in full.
         let caller = &self.streams[id.slot].caller;
-        if self.catalog.resource_for(uri).is_some_and(|resource| !resource.access.admits(caller)) {
+        let is_in_doubt = self.catalog.resource_for(uri).is_some_and(|resource| {
+            !resource.access.admits(caller) || (resource.guard.is_some() && !passed_guard)
+        });
+        if is_in_doubt {
             self.end(id);
         } else {
             self.add_watch(id.slot, watch);

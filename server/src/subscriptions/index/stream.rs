@@ -7,7 +7,7 @@ use slab::Slab;
 use super::sessions::SessionLink;
 use crate::admission::Identity;
 use crate::auth::Caller;
-use crate::subscriptions::keys::Watch;
+use crate::subscriptions::keys::{Target, Watch};
 
 /// Names one stream. Slots are reused, so the serial number tells their occupants apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +31,8 @@ pub(super) struct StreamState {
     pub(super) flags: Slab<Flag>,
     /// The slots of the flags that are raised, in the order in which they were.
     pub(super) raised: Vec<usize>,
+    /// The subscriptions that were taken away, which the client has yet to be told of.
+    pub(super) revoked: Vec<Target>,
     pub(super) waker: Option<Waker>,
     pub(super) has_ended: bool,
     /// Whether it was polled since the last check for stalled streams.
@@ -42,7 +44,8 @@ impl StreamState {
     /// Raises a flag, and gives false if it was raised already. The stream's waker moves to
     /// `wakers`.
     pub(super) fn raise(&mut self, flag: usize, wakers: &mut Vec<Waker>) -> bool {
-        if std::mem::replace(&mut self.flags[flag].is_raised, true) {
+        // A stream may have been ended because its caller lost a right, so it hears nothing more.
+        if self.has_ended || std::mem::replace(&mut self.flags[flag].is_raised, true) {
             return false;
         }
         self.raised.push(flag);

@@ -34,7 +34,7 @@ fn audience(number: u8) -> Audience {
 
 fn started() -> Index {
     let mut index = Index::new(Arc::new(CompiledCatalog::new(Catalog::new(), []).unwrap()));
-    index.restart(at(0));
+    index.reset_after_gap(at(0));
     index
 }
 
@@ -74,7 +74,7 @@ proptest! {
             (index.open(caller.clone(), targets), caller, watched)
         }).collect();
         for &(number, to) in &changes {
-            index.announce(&changed(number), &audience(to), None, None);
+            index.raise_for_change(&changed(number), &audience(to), None, None);
         }
         for (id, caller, watched) in streams {
             let includes = |to: u8| match audience(to) {
@@ -104,7 +104,7 @@ proptest! {
     ) {
         let mut index = started();
         for (&number, sequence) in changes.iter().zip(1..) {
-            index.announce(&changed(number), &Audience::Everyone, Some(at(sequence)), None);
+            index.raise_for_change(&changed(number), &Audience::Everyone, Some(at(sequence)), None);
         }
         let heard_until = heard_until.min(changes.len());
         let pending = open_session(&mut index);
@@ -129,7 +129,7 @@ proptest! {
         let listening = index.open(Caller::anonymous(), watched.iter().copied().map(resource).collect());
         for (&number, sequence) in prefixes.iter().zip(1..) {
             let prefix = Changed::Prefix(uri(number).into());
-            index.announce(&prefix, &Audience::Everyone, Some(at(sequence)), None);
+            index.raise_for_change(&prefix, &Audience::Everyone, Some(at(sequence)), None);
         }
         let is_owed = |number: &u8| prefixes.iter().any(|&prefix| uri(*number).starts_with(&uri(prefix)));
         let owed: Vec<_> = watched.iter().copied().filter(is_owed).collect();
@@ -150,7 +150,7 @@ fn what_is_announced_during_a_load_wins_over_what_was_loaded() {
     let mut index = started();
     let pending = open_session(&mut index);
     index.unsubscribe(pending.stream, &uri(1));
-    index.subscribe(pending.stream, &uri(3));
+    index.subscribe(pending.stream, &uri(3), false);
     index.load(&pending, stored(&[1, 2]), Resume::SinceSubscribed);
 
     index.raise_all(pending.stream);
@@ -161,7 +161,7 @@ fn what_is_announced_during_a_load_wins_over_what_was_loaded() {
 fn a_stream_has_no_event_id_between_a_gap_and_its_new_load() {
     let mut index = started();
     let overtaken = open_session(&mut index);
-    index.restart(at(9));
+    index.reset_after_gap(at(9));
     index.load(&overtaken, stored(&[1]), Resume::SinceSubscribed);
     assert_eq!(hear(&mut index, overtaken.stream), (vec![], Polled::Open(None)));
 
@@ -176,7 +176,7 @@ fn a_subscription_that_the_store_lacks_is_dropped_unless_the_store_lost_writes()
         let mut index = started();
         let first = open_session(&mut index);
         index.load(&first, stored(&[1, 2]), Resume::SinceSubscribed);
-        index.restart(Position { epoch, sequence: 5 });
+        index.reset_after_gap(Position { epoch, sequence: 5 });
         let second = index.pending_load(first.stream).unwrap();
         index.load(&second, stored(&[1]), Resume::AfterGap);
         assert_eq!(hear(&mut index, first.stream).0, kept);
@@ -189,7 +189,7 @@ fn only_a_repeat_of_the_last_fingerprint_is_dropped() {
     index.open(Caller::anonymous(), vec![resource(1)]);
     let fingerprints = [Some("7"), Some("7"), Some("8"), Some("7"), None, None, Some("7")];
     let reached = fingerprints.into_iter().zip(1..).map(|(fingerprint, sequence)| {
-        index.announce(&changed(1), &Audience::Everyone, Some(at(sequence)), fingerprint)
+        index.raise_for_change(&changed(1), &Audience::Everyone, Some(at(sequence)), fingerprint)
     });
     assert_eq!(reached.collect::<Vec<_>>(), [1, 0, 1, 1, 1, 1, 1]);
 }
@@ -198,9 +198,9 @@ fn only_a_repeat_of_the_last_fingerprint_is_dropped() {
 fn a_fingerprint_is_no_repeat_once_a_prefix_over_it_has_changed() {
     let mut index = started();
     index.open(Caller::anonymous(), vec![resource(1)]);
-    index.announce(&changed(1), &Audience::Everyone, Some(at(1)), Some("7"));
-    index.announce(&Changed::Prefix("x://".into()), &Audience::Everyone, Some(at(2)), None);
-    assert_eq!(index.announce(&changed(1), &Audience::Everyone, Some(at(3)), Some("7")), 1);
+    index.raise_for_change(&changed(1), &Audience::Everyone, Some(at(1)), Some("7"));
+    index.raise_for_change(&Changed::Prefix("x://".into()), &Audience::Everyone, Some(at(2)), None);
+    assert_eq!(index.raise_for_change(&changed(1), &Audience::Everyone, Some(at(3)), Some("7")), 1);
 }
 
 #[test]

@@ -54,6 +54,11 @@ impl Gate {
         eventually("handlers have begun", || async { self.0.entered.load(SeqCst) >= count }).await;
     }
 
+    #[track_caller]
+    pub fn assert_entered(&self, count: usize) {
+        assert_eq!(self.0.entered.load(SeqCst), count);
+    }
+
     /// Waits until no handler is inside, and gives how many ran to their end.
     pub async fn finished(&self) -> usize {
         let is_empty = || async { self.0.left.load(SeqCst) == self.0.entered.load(SeqCst) };
