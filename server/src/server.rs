@@ -118,6 +118,13 @@ impl Server {
         self.parts.probes().is_ready()
     }
 
+    /// Shows in the probes' body what is wrong with one of the application's sources, or with
+    /// `None` that it works again. The node stays ready. Anyone can read the probes, so name no
+    /// secret.
+    pub fn report_problem(&self, source: &str, problem: Option<String>) {
+        self.parts.health.report(source, problem);
+    }
+
     /// Takes the node out of service: fails readiness, carries on while the balancer notices, ends
     /// streams over a few seconds, and waits for requests in flight.
     ///

@@ -2,6 +2,7 @@
 //!
 //! Whatever is admitted gets a permit, which frees its place when it is dropped.
 
+mod health;
 mod limits;
 mod permit;
 mod principal;
@@ -11,6 +12,7 @@ mod shutdown;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use health::Health;
 pub use limits::{Limits, Quota};
 use permit::Usage;
 pub(crate) use permit::{BytesPermit, Permit, RequestPermit};

@@ -27,6 +27,19 @@ impl Located<'_> {
             _ => Ok(()),
         }
     }
+
+    /// Subscribing takes the right to read, and the consent of the `subscribe_guard` if there is
+    /// one.
+    pub(crate) async fn authorize_subscription(&self) -> Result<(), Failure> {
+        self.authorize().await?;
+        let Self { resource, cx } = self;
+        match &resource.subscribe_guard {
+            Some(guard) if !Box::pin(guard.run(cx, &resource.info.name)).await? => {
+                Err(Failure::not_found(cx.uri()))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl RequestState {
@@ -49,15 +62,25 @@ impl RequestState {
         refusal_as_false(located.authorize().await.map(|()| true))
     }
 
-    /// Like [`may_read`](Self::may_read), but also true of a URI that no resource serves here.
-    ///
-    /// A list may name what clients fetch elsewhere, such as an `https:` URI. A subscription that
-    /// was once granted outlives its resource, which may come back or exist on another node.
-    pub(crate) async fn may_know_of(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
-        if matches!(self.catalog.find(uri), Ok(None)) {
-            return Ok(true);
-        }
-        self.may_read(uri).await
+    /// Whether a list may show `uri` to the caller. It may name what no resource serves here and
+    /// clients fetch elsewhere, such as an `https:` URI.
+    pub(crate) async fn may_see_listed(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
+        Ok(self.is_unserved(uri) || self.may_read(uri).await?)
+    }
+
+    pub(crate) async fn may_subscribe(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
+        let Ok(located) = self.locate(uri.to_owned()) else { return Ok(false) };
+        refusal_as_false(located.authorize_subscription().await.map(|()| true))
+    }
+
+    /// A subscription that was once granted outlives its resource, which may come back or exist on
+    /// another node.
+    pub(crate) async fn may_stay_subscribed(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
+        Ok(self.is_unserved(uri) || self.may_subscribe(uri).await?)
+    }
+
+    fn is_unserved(&self, uri: &str) -> bool {
+        matches!(self.catalog.find(uri), Ok(None))
     }
 
     /// The tool of this name, if the caller may call it.

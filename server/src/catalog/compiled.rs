@@ -55,6 +55,8 @@ pub(crate) struct CompiledCatalog {
     /// Whether any resource has scopes, tenants or a guard.
     pub(crate) has_restricted_resources: bool,
     pub(crate) has_guarded_resources: bool,
+    /// Whether any caller could be refused a subscription.
+    pub(crate) restricts_subscriptions: bool,
     pub(crate) has_subscriber_hooks: bool,
 }
 
@@ -104,6 +106,9 @@ impl CompiledCatalog {
         Ok(Self {
             has_restricted_resources: any_resource(Resource::is_restricted),
             has_guarded_resources: any_resource(|resource| resource.guard.is_some()),
+            restricts_subscriptions: any_resource(|resource| {
+                resource.is_restricted() || resource.guards_subscriptions()
+            }),
             has_subscriber_hooks: any_resource(Resource::has_subscriber_hooks),
             resources_version: 0,
             router: Router::new(routes)?,

@@ -90,6 +90,12 @@ impl Error {
         FailureKind::Internal.because(message.into()).into()
     }
 
+    /// Something that the handler needs is away or busy, and the client may try again shortly. Over
+    /// HTTP it is a 503.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        FailureKind::Unavailable.because(message.into()).into()
+    }
+
     /// A JSON-RPC error with a code of the application's own.
     pub fn rpc(code: i32, message: impl Into<String>, data: Option<Value>) -> Self {
         FailureKind::Application(code).because(message.into()).with_data(data).into()

@@ -124,7 +124,7 @@ async fn permitted_resources(
     let mut page = candidate_resources(request, cursor).await?;
     if request.catalog.has_restricted_resources {
         let check = |entry: ResourceInfo| async {
-            Ok::<_, Failure>(request.may_know_of(&entry.uri).await?.then_some(entry))
+            Ok::<_, Failure>(request.may_see_listed(&entry.uri).await?.then_some(entry))
         };
         let checked: Vec<_> =
             stream::iter(page.entries).map(check).buffered(GUARDS_AT_ONCE).try_collect().await?;

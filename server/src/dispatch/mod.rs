@@ -151,8 +151,8 @@ impl Dispatcher {
             Call::Subscribe { uri } => {
                 let session = peer.require_session()?;
                 let located = request.locate(uri.clone())?;
-                located.authorize().await?;
-                let guarded = located.resource.guard.is_some();
+                located.authorize_subscription().await?;
+                let guarded = located.resource.guards_subscriptions();
                 sessions.subscribe(session, &peer.caller, uri, guarded).await?;
                 Ok(Reply::empty())
             }

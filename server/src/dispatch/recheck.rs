@@ -32,7 +32,7 @@ impl Dispatcher {
     /// Ends a stream if the current catalog would not grant all these subscriptions. Its client
     /// then opens another, and gets those that it still may have.
     pub(super) async fn recheck(self: Arc<Self>, access: StreamAccess) {
-        if !self.parts.catalog.get().has_restricted_resources {
+        if !self.parts.catalog.get().restricts_subscriptions {
             return;
         }
         let pauses = backoff(LONGEST_PAUSE).with_max_times(RETRIES);
@@ -50,7 +50,7 @@ impl Dispatcher {
             None => Peer::new(Revision::LATEST, caller),
         };
         let request = &self.request_state(peer);
-        let check = |uri: Arc<str>| async move { (request.may_know_of(&uri).await, uri) };
+        let check = |uri: Arc<str>| async move { (request.may_stay_subscribed(&uri).await, uri) };
         let mut checks =
             stream::iter(access.uris.clone()).map(check).buffer_unordered(GUARDS_AT_ONCE).boxed();
         while let Some((is_permitted, uri)) = checks.next().await {

@@ -77,7 +77,7 @@ async fn permitted_uris(
         limits.check_uri_length(uri)?;
     }
     let check =
-        |uri: String| async { Ok::<_, Failure>(request.may_read(&uri).await?.then_some(uri)) };
+        |uri: String| async { Ok::<_, Failure>(request.may_subscribe(&uri).await?.then_some(uri)) };
     let checked: Vec<_> =
         stream::iter(uris).map(check).buffered(GUARDS_AT_ONCE).try_collect().await?;
     let mut seen = HashSet::new();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Builder, Server};
-use crate::admission::{Admission, Limits, Shutdown};
+use crate::admission::{Admission, Health, Limits, Shutdown};
 use crate::catalog::{BuildError, CurrentCatalog};
 use crate::dispatch::{
     CachedReads, CatalogSource, Dispatcher, DispatcherParts, Extensions, Introduction, NodeHandle,
@@ -23,6 +23,7 @@ pub(super) struct Parts {
     pub(super) name: String,
     pub(super) node: NodeHandle,
     pub(super) policy: Arc<Policy>,
+    pub(super) health: Arc<Health>,
     limits: Arc<Limits>,
     admission: Arc<Admission>,
     shutdown: Arc<Shutdown>,
@@ -84,6 +85,7 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
         name: builder.name,
         node,
         policy,
+        health: Arc::default(),
         limits,
         admission,
         shutdown,
@@ -171,7 +173,11 @@ impl Parts {
     }
 
     pub(super) fn probes(&self) -> Probes {
-        Probes { subscriptions: self.subscriptions.clone(), shutdown: self.shutdown.clone() }
+        Probes {
+            subscriptions: self.subscriptions.clone(),
+            shutdown: self.shutdown.clone(),
+            health: self.health.clone(),
+        }
     }
 
     pub(super) fn drain(&self) -> Drain {

@@ -98,7 +98,7 @@ impl Sessions {
             return Ok(None);
         }
         let check = |stored: mcpcast_session::Subscription| async move {
-            if !request.may_know_of(&stored.uri).await? {
+            if !request.may_stay_subscribed(&stored.uri).await? {
                 return Ok::<_, Failure>(None);
             }
             Ok(Some(StoredSubscription {

@@ -1,6 +1,6 @@
-//! Guards on tools and prompts.
+//! Guards on tools, prompts and subscriptions.
 
-use mcpcast::{Args, Caller, Error, Limits, Prompt, Result, Tool, prompt, tool};
+use mcpcast::{Args, Caller, Context, Error, Limits, Prompt, Resource, Result, Tool, prompt, tool};
 
 use crate::support::*;
 
@@ -98,4 +98,27 @@ async fn a_guard_that_refuses_with_an_error_hides_only_its_own_tool() {
         assert_eq!(each(&peer.ok("tools/list", json!({})).await["tools"], "name"), ["open"]);
         assert_says(&peer.call("hidden", json!({})).await.error().await["message"], "Unknown tool");
     }
+}
+
+#[tokio::test]
+async fn a_subscribe_guard_decides_on_subscriptions_alone() {
+    let guard = |cx: Context| async move {
+        match cx.uri() {
+            "api://down" => Err(Error::unavailable("The API is away")),
+            uri => Ok(uri == "api://own"),
+        }
+    };
+    let api = Resource::new("api://{name}", || async { "read" }).subscribe_guard(guard);
+    let node = Node::start(docs().resource(api)).await;
+    assert_eq!(node.modern().text("api://other").await, "read");
+
+    let mut watch = node.modern().watch(&["api://own", "api://other"]).await;
+    node.notify_resources_under("api://").await.unwrap();
+    assert_eq!(watch.heard(&node).await, ["api://own"]);
+    node.modern().listen(&["api://down"]).await.assert_refused(503, "away").await;
+    let session = node.connect(LEGACY).await;
+    assert_eq!(
+        session.err("resources/subscribe", json!({ "uri": "api://other" })).await["code"],
+        -32002
+    );
 }

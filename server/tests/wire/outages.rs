@@ -151,3 +151,13 @@ async fn when_redis_loses_everything_listeners_are_told_and_sessions_end() {
     stream.rest().await;
     assert_eq!(peer.get().await.status, 404);
 }
+
+#[tokio::test]
+async fn the_probes_name_a_sources_problem_while_it_lasts() {
+    let node = Node::start(docs()).await;
+    node.report_problem("orders", Some("the database is away".into()));
+    let (status, body) = probe(&node, "/readyz").await;
+    assert_eq!((status, &body["problems"]), (200, &json!({ "orders": "the database is away" })));
+    node.report_problem("orders", None);
+    assert_eq!(keys(&probe(&node, "/readyz").await.1), "hub status");
+}

@@ -58,3 +58,17 @@ async fn a_prefix_removes_the_cached_copies_under_it_and_no_others() {
     b.notify_resources_under("run://in/").await.unwrap();
     assert_eq!([peer.text("run://in/1").await, peer.text("run://out/1").await], ["2", "1"]);
 }
+
+#[tokio::test]
+async fn a_prefix_can_be_posted_and_a_long_audience_cannot_multiply_a_body() {
+    let node = Node::start(files().publish_token("secret")).await;
+    let mut watch = node.modern().watch(&["file:///a/b", "file:///c"]).await;
+    let publisher = node.modern().at(node.url("/publish")).token("secret");
+    let mut posted = publisher.post(&json!({ "prefixes": ["file:///a/"] })).await;
+    assert_eq!(posted.message().await, json!({ "published": 1 }));
+    assert_eq!(watch.heard(&node).await, ["file:///a/b"]);
+
+    publisher.post(&json!({ "prefixes": [""] })).await.assert_refused(400, "no scheme").await;
+    let multiplied = json!({ "uris": vec!["a:b"; 400_000], "subject": "x".repeat(8_000) });
+    publisher.post(&multiplied).await.assert_refused(413, "body_bytes").await;
+}

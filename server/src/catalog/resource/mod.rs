@@ -42,6 +42,7 @@ pub struct Resource {
     pub(crate) list: Option<BoxedHandler<Listing>>,
     pub(crate) complete: Option<BoxedHandler<Vec<String>>>,
     pub(crate) guard: Option<BoxedHandler<bool>>,
+    pub(crate) subscribe_guard: Option<BoxedHandler<bool>>,
     pub(crate) while_subscribed: Option<BoxedHandler<()>>,
     pub(crate) on_unsubscribed: Option<BoxedHandler<()>>,
 }
@@ -90,6 +91,7 @@ impl Resource {
             list: None,
             complete: None,
             guard: None,
+            subscribe_guard: None,
             while_subscribed: None,
             on_unsubscribed: None,
         }
@@ -163,6 +165,16 @@ impl Resource {
         self
     }
 
+    /// Like [`guard`](Self::guard), but it runs only for subscriptions. Use it where the handler
+    /// itself finds out what a caller may read, as when it passes the caller on to another service.
+    pub fn subscribe_guard<H, A>(mut self, handler: H) -> Self
+    where
+        H: Handler<A, Output: IntoResult<bool> + 'static>,
+    {
+        self.subscribe_guard = Some(BoxedHandler::new(handler, IntoResult::into_result));
+        self
+    }
+
     /// Runs `handler` from when a URI gains its first subscriber on this node until it loses its
     /// last, when the handler is dropped. Use it to follow the source of the contents only while
     /// someone is listening.
@@ -207,6 +219,7 @@ impl Resource {
             self.list.as_ref().map(|handler| &handler.requirements),
             self.complete.as_ref().map(|handler| &handler.requirements),
             self.guard.as_ref().map(|handler| &handler.requirements),
+            self.subscribe_guard.as_ref().map(|handler| &handler.requirements),
             self.while_subscribed.as_ref().map(|handler| &handler.requirements),
             self.on_unsubscribed.as_ref().map(|handler| &handler.requirements),
         ];
@@ -215,6 +228,11 @@ impl Resource {
 
     pub(crate) fn has_subscriber_hooks(&self) -> bool {
         self.while_subscribed.is_some() || self.on_unsubscribed.is_some()
+    }
+
+    /// Whether any guard has a say in who subscribes.
+    pub(crate) fn guards_subscriptions(&self) -> bool {
+        self.guard.is_some() || self.subscribe_guard.is_some()
     }
 
     pub(crate) fn is_restricted(&self) -> bool {

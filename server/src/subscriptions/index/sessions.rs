@@ -212,7 +212,7 @@ impl Index {
         // and opening the next one checks the caller in full.
         let caller = &self.streams[id.slot].caller;
         let is_in_doubt = self.catalog.resource_for(uri).is_some_and(|resource| {
-            !resource.access.admits(caller) || (resource.guard.is_some() && !passed_guard)
+            !resource.access.admits(caller) || (resource.guards_subscriptions() && !passed_guard)
         });
         if is_in_doubt {
             self.end(id);

@@ -8,13 +8,14 @@ use axum::{Json, Router};
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::admission::Shutdown;
+use crate::admission::{Health, Shutdown};
 use crate::subscriptions::Subscriptions;
 
 #[derive(Clone)]
 pub(crate) struct Probes {
     pub(crate) subscriptions: Arc<Subscriptions>,
     pub(crate) shutdown: Arc<Shutdown>,
+    pub(crate) health: Arc<Health>,
 }
 
 impl Probes {
@@ -31,7 +32,12 @@ impl Probes {
 
     fn report(&self, status: &str) -> Json<Value> {
         let hub = if self.subscriptions.is_connected() { "connected" } else { "unreachable" };
-        Json(json!({ "status": status, "hub": hub }))
+        let mut report = json!({ "status": status, "hub": hub });
+        let problems = self.health.problems();
+        if !problems.is_empty() {
+            report["problems"] = json!(problems);
+        }
+        Json(report)
     }
 }
 

@@ -28,6 +28,8 @@ struct Changes {
     #[serde(default)]
     uris: Vec<String>,
     #[serde(default)]
+    prefixes: Vec<String>,
+    #[serde(default)]
     list_changed: bool,
     tenant: Option<String>,
     subject: Option<String>,
@@ -42,7 +44,8 @@ impl Changes {
             Err(error) => return Err(invalid.because(format!("Invalid body: {error}"))),
         };
         let mut audience = changes.tenant.iter().chain(&changes.subject);
-        if changes.uris.iter().chain(audience.clone()).any(|text| text.len() > limits.uri_bytes) {
+        let mut uris = changes.uris.iter().chain(&changes.prefixes);
+        if uris.clone().chain(audience.clone()).any(|text| text.len() > limits.uri_bytes) {
             return Err(Failure::over_limit(
                 invalid,
                 "A URI is too long",
@@ -50,7 +53,7 @@ impl Changes {
                 limits.uri_bytes,
             ));
         }
-        if let Some(uri) = changes.uris.iter().find(|uri| !mcpcast_uri::has_scheme(uri)) {
+        if let Some(uri) = uris.find(|uri| !mcpcast_uri::has_scheme(uri)) {
             return Err(invalid.because(format!("{uri:.200?} is not a URI: it has no scheme")));
         }
         if audience.any(String::is_empty) {
@@ -59,6 +62,27 @@ impl Changes {
             return Err(invalid.because(message));
         }
         Ok(changes)
+    }
+
+    fn count(&self) -> usize {
+        self.uris.len() + self.prefixes.len() + usize::from(self.list_changed)
+    }
+
+    /// Each notification repeats the audience, so a small body could otherwise make Redis take in
+    /// thousands of times its size.
+    fn check_size(&self, audience: &Audience, limits: &Limits) -> Result<(), Failure> {
+        let audience_len = match audience {
+            Audience::Everyone => 0,
+            Audience::Tenant(tenant) => tenant.len(),
+            Audience::Subject { tenant, subject } => {
+                tenant.as_ref().map_or(0, String::len) + subject.len()
+            }
+        };
+        if self.count().saturating_mul(audience_len) <= limits.body_bytes {
+            return Ok(());
+        }
+        let what = "The changes are too large, counting their tenant and subject once for each";
+        Err(Failure::over_limit(FailureKind::TooLarge, what, "body_bytes", limits.body_bytes))
     }
 
     /// A publisher that has a tenant can address nobody outside it.
@@ -93,10 +117,12 @@ impl HttpServer {
         let body = self.read_body(body, &publisher, &mut permit).await?;
         let changes = Changes::parse(&body, &self.mcp.limits)?;
         let audience = changes.audience(&publisher)?;
-        let count = changes.uris.len() + usize::from(changes.list_changed);
+        changes.check_size(&audience, &self.mcp.limits)?;
+        let count = changes.count();
         let updates = changes.uris.into_iter().map(Notification::resource_updated);
+        let prefixes = changes.prefixes.into_iter().map(Notification::resources_under);
         let list_changed = changes.list_changed.then(Notification::resource_list_changed);
-        stream::iter(updates.chain(list_changed))
+        stream::iter(updates.chain(prefixes).chain(list_changed))
             .map(|notification| {
                 self.hub.publish(Topic::notifications(), notification.to(audience.clone()))
             })
