@@ -36,7 +36,8 @@ impl Server {
 
     /// Tells every subscriber of `uri`, on every node, to read it again.
     ///
-    /// Call it after the change is stored. An error leaves open whether it was sent, so retry.
+    /// Call it after the change is stored. An error leaves open whether it was sent. The node then
+    /// keeps trying for as long as it runs, so retry yourself only if the change must outlive it.
     pub async fn notify_resource_updated(
         &self,
         uri: impl Into<String>,

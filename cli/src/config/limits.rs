@@ -46,7 +46,14 @@ pub fn read(mut table: Table<'_>) -> Result<Limits> {
                 memory_sessions,
                 session_values
             ],
-            durations: [resource_timeout, tool_timeout, hub_outage, drain_delay, drain],
+            durations: [
+                resource_timeout,
+                tool_timeout,
+                cancel_grace,
+                hub_outage,
+                drain_delay,
+                drain
+            ],
             nonzero_durations: [
                 session_idle,
                 request_timeout,

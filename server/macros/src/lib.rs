@@ -40,8 +40,8 @@ use proc_macro::TokenStream;
 ///
 /// Each option calls the method of `Resource` with the same name: `name`, `title`, `description`,
 /// `mime_type`, `size`, `annotations`, `icon`, `meta("key", value)`, `scopes`, `tenants`, `list`,
-/// `complete`, `guard` and `server_cache`. The cache options are `cache_ttl_ms = 60_000` and
-/// `cache_scope = "public"`.
+/// `complete`, `guard`, `subscribe_guard`, `allow_parent_segments` and `server_cache`. The cache
+/// options are `cache_ttl_ms = 60_000` and `cache_scope = "public"`.
 ///
 /// A variable that no argument receives does not compile:
 ///

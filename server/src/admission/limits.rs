@@ -53,6 +53,8 @@ pub struct Limits {
     pub resource_timeout: Duration,
     /// How long a tool may run, not counting waits for the client. 1 h.
     pub tool_timeout: Duration,
+    /// How long a tool that is not read-only may run on once it has been cancelled. 10 s.
+    pub cancel_grace: Duration,
     /// How long the client has to answer a handler's question. 10 min.
     pub answer_timeout: Duration,
     /// The time between keep-alive comments on a quiet stream. 15 s.
@@ -110,6 +112,7 @@ impl Default for Limits {
             idle_connection: Duration::from_mins(11),
             resource_timeout: Duration::from_secs(30),
             tool_timeout: Duration::from_hours(1),
+            cancel_grace: Duration::from_secs(10),
             answer_timeout: Duration::from_mins(10),
             keep_alive: Duration::from_secs(15),
             stalled_peer: Duration::from_secs(60),
@@ -150,6 +153,28 @@ impl Limits {
     pub(crate) fn too_many_subscriptions(&self) -> Failure {
         let kind = FailureKind::InvalidParams;
         Failure::over_limit(kind, "Too many subscriptions", "subscriptions", self.subscriptions)
+    }
+
+    /// Shortens each time that is too long to add to a clock, such as `Duration::MAX`.
+    pub(crate) fn with_usable_times(mut self) -> Self {
+        const TEN_YEARS: Duration = Duration::from_hours(10 * 365 * 24);
+        for time in [
+            &mut self.session_idle,
+            &mut self.request_timeout,
+            &mut self.idle_connection,
+            &mut self.resource_timeout,
+            &mut self.tool_timeout,
+            &mut self.cancel_grace,
+            &mut self.answer_timeout,
+            &mut self.keep_alive,
+            &mut self.stalled_peer,
+            &mut self.hub_outage,
+            &mut self.drain_delay,
+            &mut self.drain,
+        ] {
+            *time = TEN_YEARS.min(*time);
+        }
+        self
     }
 
     /// The name of the first limit that is zero, among those that must not be.

@@ -17,6 +17,8 @@ pub(crate) struct Shutdown {
     is_draining: AtomicBool,
     ending_streams: CancellationToken,
     spread: Duration,
+    /// How long after the second stage has begun a request may still wait for its client.
+    last_wait: Duration,
 }
 
 impl Shutdown {
@@ -25,6 +27,7 @@ impl Shutdown {
             is_draining: AtomicBool::new(false),
             ending_streams: CancellationToken::new(),
             spread: LONGEST_SPREAD.min(limits.drain / 4),
+            last_wait: limits.drain / 4,
         }
     }
 
@@ -43,6 +46,13 @@ impl Shutdown {
     /// Resolves when the second stage begins.
     pub(crate) async fn ending_streams(&self) {
         self.ending_streams.cancelled().await;
+    }
+
+    /// Resolves when a request must stop waiting for its client, so that there is still time to
+    /// send it an error.
+    pub(crate) async fn out_of_time(&self) {
+        self.ending_streams().await;
+        tokio::time::sleep(self.last_wait).await;
     }
 
     /// The time over which the ends of streams are spread.

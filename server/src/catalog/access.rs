@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{BoxedHandler, CheckedTool, Context, Input, Prompt, RequestState, Resource};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use mcpcast_uri::{Value, Variables};
+
+use super::{BoxedHandler, CheckedTool, Context, Input, Partial, Prompt, RequestState, Resource};
 use crate::auth::Access;
 use crate::protocol::{Failure, FailureKind};
 
@@ -48,7 +51,8 @@ impl RequestState {
         self.limits().check_uri_length(&uri)?;
         match self.catalog.find(&uri)? {
             Some((resource, variables))
-                if !self.catalog.disguises_restricted(&uri, resource, &self.peer.caller) =>
+                if (resource.allows_parent_segments || !has_parent_segment(&variables))
+                    && !self.catalog.disguises_restricted(&uri, resource, &self.peer.caller) =>
             {
                 Ok(Located { resource, cx: self.context(Input::Resource { uri, variables }) })
             }
@@ -81,6 +85,32 @@ impl RequestState {
 
     fn is_unserved(&self, uri: &str) -> bool {
         matches!(self.catalog.find(uri), Ok(None))
+    }
+
+    /// Leaves out the completions of a `template` that would make a URI which the caller may not
+    /// read. While other variables are still open there is no URI yet, and nothing to check.
+    pub(crate) async fn permitted_completions(
+        self: &Arc<Self>,
+        template: &str,
+        partial: &Partial,
+        values: Vec<String>,
+    ) -> Result<Vec<String>, Failure> {
+        let template = self.catalog.parsed_templates.get(template);
+        let Some(template) = template.filter(|_| self.catalog.has_restricted_resources) else {
+            return Ok(values);
+        };
+        let check = |value: String| async move {
+            let mut filled = partial.filled.clone();
+            filled.insert(partial.name.clone(), value.clone());
+            let variables =
+                filled.into_iter().map(|(name, text)| (name, Value::One(text))).collect();
+            Ok::<_, Failure>(
+                self.may_see_listed(&template.expand(&variables)).await?.then_some(value),
+            )
+        };
+        let checked: Vec<_> =
+            stream::iter(values).map(check).buffered(GUARDS_AT_ONCE).try_collect().await?;
+        Ok(checked.into_iter().flatten().collect())
     }
 
     /// The tool of this name, if the caller may call it.
@@ -138,6 +168,16 @@ impl RequestState {
             None => Ok(true),
         }
     }
+}
+
+fn has_parent_segment(variables: &Variables) -> bool {
+    let is_in = |text: &String| {
+        text.contains("..") && text.split(['/', '\\']).any(|segment| segment == "..")
+    };
+    variables.iter().any(|(_, value)| match value {
+        Value::One(text) => is_in(text),
+        Value::Many(items) => items.iter().any(is_in),
+    })
 }
 
 /// A guard, or one of its arguments, can also say no with an error. Any other error is a failure to

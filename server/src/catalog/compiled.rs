@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use mcpcast_uri::{Router, Variables};
+use mcpcast_uri::{Router, Template, Variables};
 use parking_lot::RwLock;
 
 use super::error::ErrorMapper;
@@ -38,11 +38,13 @@ impl CurrentCatalog {
 }
 
 pub(crate) struct CompiledCatalog {
-    router: Router<Arc<Resource>>,
+    pub(super) router: Router<Arc<Resource>>,
     /// The resources with a fixed URI, by that URI.
     fixed: BTreeMap<String, Arc<Resource>>,
     /// The templates, by their text.
     templates: BTreeMap<String, Arc<Resource>>,
+    /// The same templates, parsed.
+    pub(super) parsed_templates: HashMap<String, Template>,
     /// The restricted ones among `fixed`, by their URI with every escape decoded.
     restricted_fixed: HashMap<String, Arc<Resource>>,
     tools: BTreeMap<String, Arc<CheckedTool>>,
@@ -70,6 +72,7 @@ impl CompiledCatalog {
         let mut fixed = BTreeMap::new();
         let mut templates = BTreeMap::new();
         let mut restricted_fixed = HashMap::new();
+        let mut parsed_templates = HashMap::new();
         let mut routes = Vec::new();
         for checked in catalog.resources {
             let resource = checked.resource;
@@ -82,6 +85,7 @@ impl CompiledCatalog {
                 }
             } else {
                 templates.insert(uri.clone(), resource.clone());
+                parsed_templates.insert(uri.clone(), checked.template.clone());
             }
             routes.push((checked.template, resource));
             offered.insert(Feature::Resources);
@@ -116,6 +120,7 @@ impl CompiledCatalog {
             error_mappers: catalog.error_mappers,
             fixed,
             templates,
+            parsed_templates,
             restricted_fixed,
             tools,
             prompts,
@@ -208,31 +213,6 @@ impl CompiledCatalog {
             return true;
         }
         decoded != uri && self.resource_for(&decoded.replace('%', "%25")).is_some_and(is_forbidden)
-    }
-
-    /// The one form of all the spellings of `uri` that a change to it reaches.
-    pub(crate) fn normalize<'a>(&self, uri: &'a str) -> Cow<'a, str> {
-        match self.with_plain_slashes(uri) {
-            Some(plain) => mcpcast_uri::change_key(&plain).into_owned().into(),
-            None => mcpcast_uri::change_key(uri),
-        }
-    }
-
-    /// `uri` with `/` for each `%2F`, if its handler would get the same values, as in a `{+path}`.
-    fn with_plain_slashes(&self, uri: &str) -> Option<String> {
-        if !uri.contains('%') {
-            return None;
-        }
-        let plain = uri.replace("%2F", "/").replace("%2f", "/");
-        if plain == uri {
-            return None;
-        }
-        let (resource, variables) = self.router.find(uri).ok()??;
-        let (plain_resource, plain_variables) = self.router.find(&plain).ok()??;
-        let mut names = variables.iter().chain(plain_variables.iter()).map(|(name, _)| name);
-        let is_same = Arc::ptr_eq(resource, plain_resource)
-            && names.all(|name| variables.joined(name) == plain_variables.joined(name));
-        is_same.then_some(plain)
     }
 
     /// The scopes that anything here needs. Those of things that are restricted to tenants are left

@@ -111,6 +111,10 @@ impl ReadCache {
         self.size
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub(super) fn lookup(&mut self, key: &str, variant: Variant, ttl: Duration) -> Lookup {
         let found = self.entries.get(key).into_iter().flatten().find(|entry| entry.is(variant));
         match found.map(|entry| &entry.state) {

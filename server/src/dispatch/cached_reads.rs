@@ -42,7 +42,15 @@ impl CachedReads {
 
     pub(super) fn invalidate(&self, changed: &Changed) {
         match changed {
-            Changed::Resource(uri) => self.cache.lock().invalidate(uri),
+            Changed::Resource(uri) => {
+                let mut cache = self.cache.lock();
+                cache.invalidate(uri);
+                if !cache.is_empty()
+                    && let Some(with_any_query) = changed.with_any_query()
+                {
+                    cache.invalidate_prefix(&with_any_query);
+                }
+            }
             Changed::Prefix(prefix) => self.cache.lock().invalidate_prefix(prefix),
             Changed::List(_) => {}
         }

@@ -11,7 +11,8 @@ use crate::catalog::{
     CheckedTool, Context, Error, Input, Partial, Prompt, RequestState, TimeLimit,
 };
 use crate::protocol::{
-    Completable, CompletionRequest, Failure, FailureKind, PromptInfo, Retry, Revision, ToolResult,
+    Completable, CompletionRequest, Failure, FailureKind, PromptInfo, Retry, Revision, TRY_AGAIN,
+    ToolResult,
 };
 
 const MOST_PROMPT_ARGUMENTS: usize = 256;
@@ -41,12 +42,20 @@ async fn run_tool(checked: &CheckedTool, cx: &Context) -> Result<ToolResult, Fai
     let name = &checked.tool.info.name;
     let limit = TimeLimit { name: "tool_timeout", duration: cx.request.limits().tool_timeout };
     let result = checked.tool.call.run_within(cx, name, limit).await?;
-    match result.and_then(|result| check_output(checked, result)) {
-        Ok(result) => Ok(result),
-        Err(error) => {
-            show_to_model(cx.request.to_client_failure(error, name, ""), cx.request.peer.revision)
-        }
+    let error = match result.and_then(|result| check_output(checked, result)) {
+        Ok(result) => return Ok(result),
+        Err(error) => error,
+    };
+    let failure = cx.request.to_client_failure(error, name, "");
+    // A 503 invites the host to repeat the call, although part of it may have been done.
+    if matches!(failure.kind(), FailureKind::Unavailable) && checked.tool.may_write() {
+        return Ok(ToolResult::error(format!(
+            "The tool did not finish, and may have made its change all the same. Check before \
+             calling it again. The cause: {}",
+            failure.message().trim_end_matches(TRY_AGAIN),
+        )));
     }
+    show_to_model(failure, cx.request.peer.revision)
 }
 
 fn check_output(tool: &CheckedTool, result: ToolResult) -> Result<ToolResult, Error> {
@@ -127,6 +136,12 @@ pub(super) async fn complete(
         Completable::Prompt { name } => (name, &request.permitted_prompt(name).await?.complete),
     };
     let Some(completer) = completer else { return Ok(Reply::Completion(Vec::new())) };
-    let cx = request.context(Input::Partial(Partial { name, value, filled }));
-    Ok(Reply::Completion(completer.run(&cx, owner).await?))
+    let partial = Partial { name, value, filled };
+    let values = completer.run(&request.context(Input::Partial(partial.clone())), owner).await?;
+    Ok(Reply::Completion(match &of {
+        Completable::Template { uri } => {
+            request.permitted_completions(uri, &partial, values).await?
+        }
+        Completable::Prompt { .. } => values,
+    }))
 }

@@ -3,12 +3,14 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures_util::Stream;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use mcpcast_session::SessionId;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::{Dispatcher, Listen};
 use crate::admission::{BytesPermit, RequestPermit};
@@ -63,18 +65,29 @@ impl RpcResponse {
 
 /// Yields any number of [`Outgoing::Early`], and then one of the other variants.
 ///
-/// Dropping it cancels a sessionless request. In a session only `notifications/cancelled` does
-/// that, so the handler keeps running.
+/// Dropping it cancels a sessionless request. In a session a disconnect cancels nothing, so the
+/// handler keeps running.
 pub(crate) struct Exchange {
     work: Option<BoxFuture<'static, Outgoing>>,
     early: Option<mpsc::Receiver<Vec<u8>>>,
     /// What `work` gave, while early messages are still ahead of it.
     last: Option<Outgoing>,
-    keeps_running_if_dropped: bool,
+    if_dropped: IfDropped,
     /// It is held until the last message has been passed on, however long a slow client takes.
     permit: Option<RequestPermit>,
     /// A streamed reply may keep the request's body for as long as it runs.
     body_permit: BytesPermit,
+}
+
+/// What becomes of unfinished work when its [`Exchange`] is dropped.
+enum IfDropped {
+    Stop,
+    KeepRunning,
+    /// The work is a tool that may write. It is told, and gets this long to finish.
+    SignalAndWait {
+        signal: CancellationToken,
+        grace: Duration,
+    },
 }
 
 impl Exchange {
@@ -86,10 +99,16 @@ impl Exchange {
     ) -> Self {
         let (outbox, early) =
             may_send_early(&peer, &incoming).then(|| mpsc::channel(OUTBOX_SIZE)).unzip();
-        let keeps_running_if_dropped = peer.session.is_some();
+        let mut if_dropped =
+            if peer.session.is_some() { IfDropped::KeepRunning } else { IfDropped::Stop };
         let work: BoxFuture<_> = match incoming {
             Incoming::One(Message::Request(request)) => {
-                Box::pin(dispatcher.serve_request(peer, request, outbox))
+                let signal = dispatcher.cancel_signal_for(&request);
+                if let (Some(signal), None) = (signal.clone(), peer.session) {
+                    let grace = dispatcher.parts.limits.cancel_grace;
+                    if_dropped = IfDropped::SignalAndWait { signal, grace };
+                }
+                Box::pin(dispatcher.serve_request(peer, request, outbox, signal))
             }
             Incoming::One(message) => Box::pin(dispatcher.serve_message(peer, message, outbox)),
             Incoming::Batch(messages) => Box::pin(dispatcher.serve_batch(peer, messages, outbox)),
@@ -98,7 +117,7 @@ impl Exchange {
             work: Some(work),
             early,
             last: None,
-            keeps_running_if_dropped,
+            if_dropped,
             permit: Some(permit),
             body_permit: BytesPermit::default(),
         }
@@ -165,15 +184,20 @@ impl Stream for Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        if self.keeps_running_if_dropped
-            && let Some(work) = self.work.take()
-        {
-            let permit = self.permit.take();
-            spawn_from_drop(async move {
-                work.await;
-                drop(permit);
-            });
-        }
+        let Some(work) = self.work.take() else { return };
+        let grace = match &self.if_dropped {
+            IfDropped::Stop => return,
+            IfDropped::KeepRunning => Duration::MAX,
+            IfDropped::SignalAndWait { signal, grace } => {
+                signal.cancel();
+                *grace
+            }
+        };
+        let permit = self.permit.take();
+        spawn_from_drop(async move {
+            tokio::time::timeout(grace, work).await.ok();
+            drop(permit);
+        });
     }
 }
 
@@ -188,7 +212,8 @@ impl Dispatcher {
         let sessions = &self.parts.sessions;
         let passed_on = match (message, peer.session) {
             (Message::Request(request), _) => {
-                return self.serve_request(peer, request, outbox).await;
+                let signal = self.cancel_signal_for(&request);
+                return self.serve_request(peer, request, outbox, signal).await;
             }
             (Message::Invalid { id, failure }, _) => {
                 return Outgoing::Response(RpcResponse::error(

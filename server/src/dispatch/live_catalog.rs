@@ -1,22 +1,16 @@
 //! Changing the catalog while the server runs.
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use backon::BackoffBuilder;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use mcpcast_hub::Notification;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
 
-use super::{Dispatcher, NodeHandle};
-use crate::background::{LONGEST_PAUSE, backoff};
+use super::Dispatcher;
 use crate::catalog::{BuildError, Catalog, CompiledCatalog, Difference, GUARDS_AT_ONCE};
 use crate::protocol::Feature;
 use crate::subscriptions::StreamAccess;
-
-/// How many of an update's notifications are published at a time.
-const PUBLISHES_AT_ONCE: usize = 1024;
 
 /// The catalog of a running server, from [`Server::catalog`](crate::Server::catalog).
 #[derive(Clone)]
@@ -93,9 +87,7 @@ impl LiveCatalog {
     ) -> Result<T, UpdateError> {
         let (value, aftermath) = self.replace(change)?;
         // Clients must be told even if this future is dropped, so a task does the rest.
-        let (report, first_attempt) = oneshot::channel();
-        tokio::spawn(finish_update(self.dispatcher.clone(), aftermath, report));
-        match first_attempt.await {
+        match tokio::spawn(finish_update(self.dispatcher.clone(), aftermath)).await {
             Ok(Err(error)) => Err(UpdateError::NotAnnounced(error)),
             _ => Ok(value),
         }
@@ -133,49 +125,18 @@ impl LiveCatalog {
     }
 }
 
-/// Announces the update, and deals with the streams that have lost a right. `report` gets the
-/// result of the first attempt at announcing.
+/// Announces the update, and deals with the streams that have lost a right.
 async fn finish_update(
     dispatcher: Arc<Dispatcher>,
     aftermath: Aftermath,
-    report: oneshot::Sender<Result<(), mcpcast_hub::Error>>,
-) {
+) -> Result<(), mcpcast_hub::Error> {
     let recheck = |access| dispatcher.clone().recheck(access);
     // Guards may be slow, so the announcement does not wait for them.
     let (result, ()) = tokio::join!(
-        publish_all(&dispatcher.parts.node, &aftermath.notifications),
+        dispatcher.parts.node.notifier.notify_all(aftermath.notifications),
         stream::iter(aftermath.streams_to_recheck).for_each_concurrent(GUARDS_AT_ONCE, recheck),
     );
-    let should_retry = result.as_ref().is_err_and(mcpcast_hub::Error::is_unavailable);
-    report.send(result).ok();
-    if should_retry {
-        let weak = Arc::downgrade(&dispatcher);
-        drop(dispatcher);
-        retry_announcing(weak, aftermath.notifications).await;
-    }
-}
-
-/// Tries until the hub has the notifications, or the server has been dropped.
-async fn retry_announcing(dispatcher: Weak<Dispatcher>, notifications: Vec<Notification>) {
-    for pause in backoff(LONGEST_PAUSE).build() {
-        tokio::time::sleep(pause).await;
-        let Some(dispatcher) = dispatcher.upgrade() else { return };
-        match publish_all(&dispatcher.parts.node, &notifications).await {
-            Ok(()) => return,
-            Err(error) if error.is_unavailable() => {}
-            Err(error) => {
-                return tracing::error!(%error, "an update of the catalog was not announced");
-            }
-        }
-    }
-}
-
-async fn publish_all(
-    node: &NodeHandle,
-    notifications: &[Notification],
-) -> Result<(), mcpcast_hub::Error> {
-    let all = stream::iter(notifications.to_vec()).map(Ok);
-    all.try_for_each_concurrent(PUBLISHES_AT_ONCE, |notification| node.notify(notification)).await
+    result
 }
 
 impl fmt::Debug for LiveCatalog {

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mcpcast_hub::{Hub, Notification, Topic};
+use mcpcast_hub::{Hub, Notification};
 use mcpcast_session::KeyValueStore;
 
-use super::Dispatcher;
+use super::{Dispatcher, Notifier};
 use crate::admission::{Limits, Shutdown};
 use crate::catalog::{Context, FromContext, Result};
 
@@ -16,7 +16,7 @@ use crate::catalog::{Context, FromContext, Result};
 /// clone, and unlike a [`Server`](crate::Server) it does not keep the server alive.
 #[derive(Clone)]
 pub struct NodeHandle {
-    hub: Arc<dyn Hub>,
+    pub(super) notifier: Arc<Notifier>,
     store: Arc<dyn KeyValueStore>,
     limits: Arc<Limits>,
     shutdown: Arc<Shutdown>,
@@ -24,17 +24,17 @@ pub struct NodeHandle {
 
 impl NodeHandle {
     pub(crate) fn new(
-        hub: Arc<dyn Hub>,
+        notifier: Arc<Notifier>,
         store: Arc<dyn KeyValueStore>,
         limits: Arc<Limits>,
         shutdown: Arc<Shutdown>,
     ) -> Self {
-        Self { hub, store, limits, shutdown }
+        Self { notifier, store, limits, shutdown }
     }
 
     /// The hub, which carries messages to every node.
     pub fn hub(&self) -> &Arc<dyn Hub> {
-        &self.hub
+        self.notifier.hub()
     }
 
     /// The expiring key-value store that all nodes share.
@@ -50,8 +50,7 @@ impl NodeHandle {
     /// Tells subscribers on every node of a change, as [`Server::notify`](crate::Server::notify)
     /// does.
     pub async fn notify(&self, notification: Notification) -> Result<(), mcpcast_hub::Error> {
-        self.hub.publish(Topic::notifications(), notification).await?;
-        Ok(())
+        self.notifier.notify(notification).await
     }
 
     /// Resolves once the node is draining and has begun to end its streams.

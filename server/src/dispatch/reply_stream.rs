@@ -107,7 +107,7 @@ impl Dispatcher {
         request: &RequestState,
         cancellation: Option<Cancellation>,
     ) -> impl Future<Output = Interruption> + use<> {
-        let cancelled = cancellation.map(Cancellation::cancelled_or_ended);
+        let cancelled = cancellation.map(Cancellation::stream_cancelled);
         let time_to_expiry = request.peer.caller.time_to_expiry();
         let shutdown = self.parts.shutdown.clone();
         let drained = async move {

@@ -6,6 +6,7 @@ use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::poll_fn;
+use tokio_util::sync::CancellationToken;
 
 use super::{Dispatcher, Outgoing, Reply, RpcResponse};
 use crate::catalog::{CompiledCatalog, Outbox, Peer, RequestState};
@@ -19,6 +20,7 @@ impl Dispatcher {
         peer: Peer,
         mut request: Request,
         outbox: Option<Outbox>,
+        cancel_signal: Option<CancellationToken>,
     ) -> Outgoing {
         let revision = peer.revision;
         let catalog = self.parts.catalog.get();
@@ -30,6 +32,7 @@ impl Dispatcher {
         let mut state = RequestState::new(self.clone(), catalog, peer);
         state.outbox = outbox;
         state.progress_token = meta.progress_token;
+        state.cancel_signal = cancel_signal;
         state.text = text;
         let state = Arc::new(state);
         let call = revision.check_method(&method).and(call);
@@ -38,7 +41,7 @@ impl Dispatcher {
         let work = pin!(self.run(&state, method, call));
         let mut cancellation = None;
         let work = timer.in_span(work);
-        let reply = self.unless_cancelled(&state.peer, &id, &mut cancellation, work).await;
+        let reply = self.unless_cancelled(&state, &id, &mut cancellation, work).await;
         let is_tool_error = matches!(&reply, Ok(Reply::Tool(result)) if result.is_error);
         let outgoing = reply.and_then(|reply| match reply {
             Reply::Stream(stream) => self.open_reply_stream(&state, &id, stream, cancellation),
@@ -62,16 +65,17 @@ impl Dispatcher {
         }
     }
 
-    /// Runs `work` unless the client of its session cancels it, on this node or another. If it had
-    /// to listen for that, it leaves the listener in `cancellation`, for a stream to go on with.
+    /// Runs `work` unless the client cancels it or ends its session, on this node or another. If it
+    /// had to listen for that, it leaves the listener in `cancellation`, for a stream to go on
+    /// with.
     async fn unless_cancelled(
         &self,
-        peer: &Peer,
+        request: &RequestState,
         id: &RequestId,
         cancellation: &mut Option<Cancellation>,
         mut work: impl Future<Output = Result<Reply, Failure>> + Unpin,
     ) -> Result<Reply, Failure> {
-        let Some(session) = peer.session else { return work.await };
+        let Some(session) = request.peer.session else { return work.await };
         // Most requests finish at once, and so never pay for listening.
         if let Poll::Ready(reply) = poll_fn(|task| Poll::Ready(work.poll_unpin(task))).await {
             return reply;
@@ -79,9 +83,21 @@ impl Dispatcher {
         let cancellation = cancellation.insert(self.parts.sessions.cancellation(session, id));
         tokio::select! {
             biased;
-            reply = work => reply,
-            () = cancellation.cancelled() => Err(Failure::cancelled()),
+            reply = &mut work => return reply,
+            () = cancellation.cancelled() => {}
         }
+        if let Some(signal) = &request.cancel_signal {
+            signal.cancel();
+            tokio::time::timeout(self.parts.limits.cancel_grace, work).await.ok();
+        }
+        Err(Failure::cancelled())
+    }
+
+    /// A signal for `request` if it calls a tool that may write. Dropping such a tool at once could
+    /// leave a change stored and never announced.
+    pub(super) fn cancel_signal_for(&self, request: &Request) -> Option<CancellationToken> {
+        let Ok(Call::Tool { name, .. }) = &request.call else { return None };
+        self.parts.catalog.get().tool(name)?.tool.may_write().then(CancellationToken::new)
     }
 
     /// Encodes a reply, and counts it against the caller if it is large.

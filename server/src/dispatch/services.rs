@@ -44,7 +44,7 @@ impl Services for Dispatcher {
         method: &str,
         params: Value,
     ) -> Result<Value, Failure> {
-        self.parts.sessions.ask(request, method, params).await
+        self.parts.sessions.ask(request, method, params, &self.parts.shutdown).await
     }
 
     async fn read_resource(

@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use super::Revision;
 
+/// Ends the message of a failure that is likely to pass.
+pub(crate) const TRY_AGAIN: &str = ": try again shortly";
+
 /// A kind of failure. Each has a fixed JSON-RPC code and, on HTTP, a fixed status.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum FailureKind {
@@ -131,7 +134,7 @@ impl Failure {
     }
 
     pub(crate) fn hub_unavailable() -> Self {
-        FailureKind::Unavailable.because("The notification hub is unreachable: try again shortly")
+        FailureKind::Unavailable.because(format!("The notification hub is unreachable{TRY_AGAIN}"))
     }
 
     /// A refusal that names the limit and its value.
@@ -163,7 +166,7 @@ impl From<&mcpcast_session::Error> for Failure {
         }
         if error.is_unavailable() {
             tracing::debug!(%error, "the session store is unavailable");
-            return kind.because("The session store is unavailable: try again shortly");
+            return kind.because(format!("The session store is unavailable{TRY_AGAIN}"));
         }
         tracing::error!(%error, "the session store failed");
         Self::internal()

@@ -16,7 +16,7 @@ mod writer;
 pub(crate) use adapt::{Adapt, adapt_form};
 pub(crate) use decode::decode;
 pub(crate) use encode::{CacheHint, Encoder, error_response, notification, write_contents};
-pub(crate) use failure::{Failure, FailureKind};
+pub(crate) use failure::{Failure, FailureKind, TRY_AGAIN};
 pub(crate) use feature::Feature;
 pub use message::LogLevel;
 pub(crate) use message::{

@@ -33,6 +33,11 @@ impl BackendSettings {
             mcpcast_hub::Limits { message_bytes: limits.hub_message_bytes, ..Default::default() };
         let defaults = match self.on_redis(hub_limits)? {
             Some(on_redis) => on_redis,
+            None if self.hub.is_some() && self.session_store.is_none() => {
+                let reason = "nodes that share a hub must share sessions too: also give a \
+                              `session_store`, which for a single node can be a `MemorySessionStore`";
+                return Err(BuildError::invalid("hub", reason));
+            }
             None => Backends {
                 hub: Arc::new(MemoryHub::new().with_limits(hub_limits)),
                 session_store: Arc::new(MemorySessionStore::with_capacity(limits.memory_sessions)),
@@ -51,7 +56,14 @@ impl BackendSettings {
         use mcpcast_hub::{Redis, RedisHub};
         use mcpcast_session::{RedisKeyValueStore, RedisSessionStore};
 
-        let Some(url) = &self.redis_url else { return Ok(None) };
+        let Some(url) = &self.redis_url else {
+            return match self.redis_prefix {
+                Some(_) => {
+                    Err(BuildError::invalid("redis_prefix", "it has no effect without `redis`"))
+                }
+                None => Ok(None),
+            };
+        };
         let mut redis = Redis::new(url)?;
         if let Some(prefix) = &self.redis_prefix {
             redis = redis.with_prefix(prefix)?;

@@ -132,7 +132,7 @@ impl Builder {
 
     /// Replaces the default limits.
     pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
+        Self { limits: limits.with_usable_times(), ..self }
     }
 
     /// Shares sessions, notifications and the key-value store with other nodes through the Redis at

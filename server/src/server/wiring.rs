@@ -9,7 +9,7 @@ use crate::admission::{Admission, Health, Limits, Shutdown};
 use crate::catalog::{BuildError, CurrentCatalog};
 use crate::dispatch::{
     CachedReads, CatalogSource, Dispatcher, DispatcherParts, Extensions, Introduction, NodeHandle,
-    Sealer, run_subscriber_hooks,
+    Notifier, Sealer, run_subscriber_hooks,
 };
 use crate::extensions::agent_tools;
 use crate::sessions::Sessions;
@@ -72,8 +72,13 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
         admission.clone(),
         telemetry.clone(),
     ));
-    let node =
-        NodeHandle::new(backends.hub, backends.key_value_store, limits.clone(), shutdown.clone());
+    let notifier = Arc::new(Notifier::new(backends.hub));
+    let node = NodeHandle::new(
+        notifier.clone(),
+        backends.key_value_store,
+        limits.clone(),
+        shutdown.clone(),
+    );
     let introduction = Introduction::new(
         &builder.name,
         &builder.version,
@@ -117,6 +122,7 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
     let weak_parts = Arc::downgrade(&parts);
     parts.telemetry.observe(move || Some(weak_parts.upgrade()?.readings()));
     parts.start_own_tasks(&dispatcher, &tasks);
+    tasks.spawn(async move { notifier.repeat_owed().await });
     parts.subscriptions.wait_briefly_for_hub().await;
     for task in extensions.tasks {
         tasks.spawn(task.run(parts.node.clone()));

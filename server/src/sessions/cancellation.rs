@@ -39,20 +39,29 @@ pub(crate) struct Cancellation {
 }
 
 impl Cancellation {
-    /// Resolves once the client has cancelled the request.
+    /// Resolves once the client has cancelled the request or ended its session.
     pub(crate) async fn cancelled(&mut self) {
-        while matches!(self.waiter.next().await, Signal::CheckStore) {}
+        while matches!(self.waiter.next().await, Signal::CheckStore) {
+            // A store that stays away is no reason to stop a handler, which may not need it.
+            if matches!(self.has_session_ended().await, Ok(true)) {
+                return;
+            }
+        }
     }
 
-    /// Also resolves once the session has ended. It fails if the store stays unable to tell.
-    pub(crate) async fn cancelled_or_ended(mut self) -> Result<(), Failure> {
-        let load = || async { Ok(self.sessions.store.load(self.session, None).await?) };
-        // The first check is for a session that ended before this began to listen.
-        while self.sessions.retry_while_unavailable(load).await?.is_some() {
+    /// Like [`cancelled`](Self::cancelled), for a stream. That could outlive a session which ended
+    /// before this began to listen, so it looks first. It fails if the store cannot tell.
+    pub(crate) async fn stream_cancelled(mut self) -> Result<(), Failure> {
+        while !self.has_session_ended().await? {
             if matches!(self.waiter.next().await, Signal::Ready { .. }) {
                 break;
             }
         }
         Ok(())
+    }
+
+    async fn has_session_ended(&self) -> Result<bool, Failure> {
+        let load = || async { Ok(self.sessions.store.load(self.session, None).await?) };
+        Ok(self.sessions.retry_while_unavailable(load).await?.is_none())
     }
 }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::Sessions;
 use super::events::SessionEvent;
 use super::waiters::{Awaited, Waiter};
+use crate::admission::Shutdown;
 use crate::background::spawn_from_drop;
 use crate::catalog::{Outbox, RequestState};
 use crate::protocol::names::method;
@@ -32,6 +33,7 @@ impl Sessions {
         request: &RequestState,
         method: &str,
         params: Value,
+        shutdown: &Shutdown,
     ) -> Result<Value, Failure> {
         let session = request.peer.require_session()?;
         let id = Value::from(uuid::Uuid::new_v4().simple().to_string());
@@ -43,12 +45,18 @@ impl Sessions {
         }
         let mut withdrawal = Withdrawal { outbox: request.outbox.as_ref(), id };
         let timeout = self.limits.answer_timeout;
-        let Ok(response) = tokio::time::timeout(timeout, answer.arrival()).await else {
-            let message =
-                format!("The client did not answer: the limit `answer_timeout` is {timeout:?}");
-            return Err(FailureKind::Internal.because(message));
+        let response = tokio::select! {
+            biased;
+            response = answer.arrival() => response?,
+            () = tokio::time::sleep(timeout) => {
+                let message = format!("The client did not answer: the limit `answer_timeout` is {timeout:?}");
+                return Err(FailureKind::Internal.because(message));
+            }
+            () = shutdown.out_of_time() => {
+                let message = "The node is stopping, and the client has not answered its question";
+                return Err(FailureKind::Internal.because(message));
+            }
         };
-        let response = response?;
         withdrawal.outbox = None;
         serde_json::from_slice(&response)
             .map_err(|error| FailureKind::InvalidParams.because(format!("Invalid answer: {error}")))

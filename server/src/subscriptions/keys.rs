@@ -57,6 +57,15 @@ impl<'a> Changed<'a> {
             }
         }
     }
+
+    /// A change to a URI without a query also reaches that URI with any query. This gives what all
+    /// of those start with.
+    pub(crate) fn with_any_query(&self) -> Option<String> {
+        match self {
+            Self::Resource(uri) if !uri.contains('?') => Some(format!("{uri}?")),
+            _ => None,
+        }
+    }
 }
 
 /// Normalizing a whole URI may reorder its query and turn `%2F` into `/`, which a prefix cannot

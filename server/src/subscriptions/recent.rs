@@ -63,7 +63,9 @@ impl RecentChanges {
     /// URI, if it has one: a prefix that has changed since may have brought another state.
     pub(super) fn is_repeat(&self, id: ChangeId, uri: Option<&str>, fingerprint: u64) -> bool {
         let Some(last) = self.last(id) else { return false };
+        // A URI with a query may also have changed together with the same URI without one.
         last.fingerprint == Some(fingerprint)
+            && !uri.is_some_and(|uri| uri.contains('?'))
             && last.sequence >= self.complete_after.sequence
             && self.prefixes_over(uri, last.sequence).next().is_none()
     }
@@ -92,6 +94,7 @@ impl RecentChanges {
     pub(super) fn may_have_changed(
         &self,
         watch: &Watch,
+        key_without_query: Option<u64>,
         identity: Identity,
         position: Position,
     ) -> bool {
@@ -101,9 +104,10 @@ impl RecentChanges {
             return true;
         }
         let audiences = AudienceKey::including(identity);
-        let changed_itself = audiences.into_iter().any(|audience| {
-            let last = self.last(ChangeId { key: watch.change_key, audience });
-            last.is_some_and(|last| last.sequence > position.sequence)
+        let changed_itself = key_without_query.into_iter().chain([watch.change_key]).any(|key| {
+            let mut changes =
+                audiences.into_iter().filter_map(|audience| self.last(ChangeId { key, audience }));
+            changes.any(|last| last.sequence > position.sequence)
         });
         let mut prefixes = self.prefixes_over(watch.normalized.as_deref(), position.sequence);
         changed_itself || prefixes.any(|change| audiences.contains(&change.audience))

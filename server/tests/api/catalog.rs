@@ -86,7 +86,8 @@ impl Shop {
     }
 
     fn suggest(&self, partial: Partial) -> Vec<String> {
-        vec![format!("{} below {}", partial.name, self.buyers.lock().len())]
+        let ids = (0..self.buyers.lock().len()).map(|id| id.to_string());
+        ids.filter(|id| id.starts_with(&partial.value)).collect()
     }
 }
 
@@ -132,8 +133,8 @@ async fn a_guard_a_lister_and_a_completer_can_be_methods() {
     let uris: Vec<_> = listed.iter().map(|resource| &resource.uri).collect();
     assert_eq!(uris, ["shop://hours", "shop://orders/1"]);
     let values = client.complete_template("shop://orders/{id}", "id", "", &[]).await.unwrap();
-    assert_eq!(values, ["id below 2"]);
-    assert_eq!(client.complete_prompt("complain", "id", "", &[]).await.unwrap(), ["id below 2"]);
+    assert_eq!(values, ["1"]);
+    assert_eq!(client.complete_prompt("complain", "id", "", &[]).await.unwrap(), ["0", "1"]);
 }
 
 struct Stack<T, const CAPACITY: usize> {

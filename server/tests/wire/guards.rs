@@ -122,3 +122,36 @@ async fn a_subscribe_guard_decides_on_subscriptions_alone() {
         -32002
     );
 }
+
+#[tokio::test]
+async fn a_completion_offers_no_value_whose_uri_would_be_refused() {
+    let files = Resource::new("file://{owner}/{name}", || async { "" })
+        .complete(|| async { ["open", "secret", "payroll"].map(String::from).to_vec() })
+        .guard(|cx: Context| async move { !cx.uri().ends_with("secret") });
+    let payroll = Resource::new("file://ada/payroll", || async { "" }).tenants(["acme"]);
+    let peer = Node::start(bare().resource(files).resource(payroll)).await.modern();
+    let params = json!({
+        "ref": { "type": "ref/resource", "uri": "file://{owner}/{name}" },
+        "argument": { "name": "name", "value": "" },
+        "context": { "arguments": { "owner": "ada" } },
+    });
+    assert_eq!(
+        peer.ok("completion/complete", params).await["completion"]["values"],
+        json!(["open"])
+    );
+}
+
+#[tokio::test]
+async fn a_parent_segment_reaches_a_handler_only_if_it_asks_for_that() {
+    let at = |template| Resource::new(template, || async { "reached" });
+    let builder = bare().resource(at("x://{name}")).resource(at("list://a{/path*}"));
+    let peer = Node::start(builder.resource(at("any://{+path}").allow_parent_segments(true)))
+        .await
+        .modern();
+    for uri in ["x://..%2F..%2Fetc%2Fpasswd", "x://%2E%2E", "x://a%5C..%5Cb", "list://a/../b"] {
+        assert_eq!(peer.read(uri).await.error().await["data"]["uri"], uri);
+    }
+    for uri in ["x://v1..v2", "x://...", "any://../a"] {
+        assert_eq!(peer.text(uri).await, "reached");
+    }
+}

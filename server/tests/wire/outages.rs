@@ -1,8 +1,11 @@
 //! A node without its Redis, and a node that leaves.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use mcpcast::Limits;
+use mcpcast::hub::{self, Hub, MemoryHub, Position, Start, Subscription, Topic};
+use mcpcast::session::MemorySessionStore;
+use mcpcast::{Context, Limits, Tool};
 use mcpcast_testkit::Link;
 
 use crate::support::*;
@@ -160,4 +163,45 @@ async fn the_probes_name_a_sources_problem_while_it_lasts() {
     assert_eq!((status, &body["problems"]), (200, &json!({ "orders": "the database is away" })));
     node.report_problem("orders", None);
     assert_eq!(keys(&probe(&node, "/readyz").await.1), "hub status");
+}
+
+#[tokio::test]
+async fn a_drain_ends_a_call_whose_question_is_unanswered_with_an_error() {
+    let ask = Tool::new("ask", |cx: Context| async move { cx.roots("roots").await.map(drop) });
+    let limits =
+        Limits { drain_delay: Duration::ZERO, drain: Duration::from_secs(4), ..Limits::default() };
+    let node = Node::start(bare().tool(ask).limits(limits)).await;
+    let mut call = node.connect(LEGACY).await.call("ask", json!({})).await;
+    assert_eq!(call.message().await["method"], "roots/list");
+    node.stop();
+    let rest = call.rest().await;
+    assert_eq!(rest[0]["method"], "notifications/cancelled");
+    assert_says(&rest[1]["result"]["content"][0]["text"], "The node is stopping");
+}
+
+/// Panics the first time that it is subscribed to.
+struct Fragile {
+    hub: MemoryHub,
+    has_panicked: AtomicBool,
+}
+
+#[async_trait::async_trait]
+impl Hub for Fragile {
+    async fn send(&self, topic: Topic, payload: bytes::Bytes) -> Result<Position, hub::Error> {
+        self.hub.send(topic, payload).await
+    }
+
+    async fn subscribe(&self, topic: Topic, start: Start) -> Result<Subscription, hub::Error> {
+        assert!(self.has_panicked.swap(true, Ordering::SeqCst), "the first subscription");
+        self.hub.subscribe(topic, start).await
+    }
+}
+
+#[tokio::test]
+async fn a_follower_that_panics_is_started_again() {
+    let hub = Fragile { hub: MemoryHub::new(), has_panicked: AtomicBool::new(false) };
+    let node = Node::start(docs().hub(hub).session_store(MemorySessionStore::new())).await;
+    let mut watch = node.modern().watch(&["doc://a"]).await;
+    node.publish("doc://a").await;
+    assert_eq!(watch.heard(&node).await, ["doc://a"]);
 }

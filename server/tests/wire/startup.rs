@@ -1,5 +1,7 @@
 //! Mistakes that stop a server from being built.
 
+use std::time::Duration;
+
 use mcpcast::{CacheScope, Catalog, Limits, Listing, Prompt, Resource, State, Tool};
 
 use crate::support::*;
@@ -50,6 +52,8 @@ async fn each_mistake_is_an_error_that_names_its_cause() {
         (bare().allowed_hosts(["https://example.com"]), "allowed_hosts"),
         (bare().allowed_origins(["example.com"]), "allowed_origins"),
         (bare().public_url("/mcp"), "public_url"),
+        (bare().hub(mcpcast::hub::MemoryHub::new()), "session_store"),
+        (bare().redis_prefix("shop"), "redis_prefix"),
         (bare().publish_token(""), "publish_token"),
         (bare().redis("http://:hunter2@127.0.0.1"), "redis"),
     ];
@@ -58,4 +62,39 @@ async fn each_mistake_is_an_error_that_names_its_cause() {
         assert_says(&error, cause);
         assert!(!format!("{error} {error:?}").contains("hunter2"));
     }
+}
+
+#[tokio::test]
+async fn the_longest_times_mean_no_limit() {
+    let never = Duration::MAX;
+    let limits = Limits {
+        session_idle: never,
+        request_timeout: never,
+        idle_connection: never,
+        resource_timeout: never,
+        tool_timeout: never,
+        cancel_grace: never,
+        answer_timeout: never,
+        keep_alive: never,
+        stalled_peer: never,
+        hub_outage: never,
+        drain_delay: Duration::ZERO,
+        drain: never,
+        ..Limits::default()
+    };
+    let asking = || {
+        Tool::new("ask", |cx: mcpcast::Context| async move { cx.roots("roots").await.map(drop) })
+    };
+    let (_redis, [node]) = cluster(|| docs().tool(asking()).limits(limits.clone())).await;
+    for era in ERAS {
+        let mut watch = node.peer(era).over_http2().begin().await.watch(&["doc://a"]).await;
+        node.publish("doc://a").await;
+        assert_eq!(watch.heard(&node).await, ["doc://a"]);
+    }
+    assert_eq!(
+        node.modern().call("ask", json!({})).await.result().await["resultType"],
+        "input_required"
+    );
+    node.stop();
+    node.stopped().await;
 }

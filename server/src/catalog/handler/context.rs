@@ -105,6 +105,15 @@ impl Context {
         Some(SessionState::new(self.request.services.clone(), id))
     }
 
+    /// Resolves once the client has cancelled a tool that is not read-only. The tool then has
+    /// `cancel_grace` to finish or to undo its work. Any other handler is dropped at once instead.
+    pub async fn cancelled(&self) {
+        match &self.request.cancel_signal {
+            Some(signal) => signal.cancelled().await,
+            None => std::future::pending().await,
+        }
+    }
+
     /// Reports progress, if the client asked for it. `progress` must grow with each call.
     pub async fn progress(&self, progress: f64, total: Option<f64>, message: Option<&str>) {
         let Some(token) = &self.request.progress_token else { return };

@@ -3,6 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::collections::BTreeMap;
 
+use mcpcast_uri::Variables;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -39,6 +40,8 @@ pub trait FromContext: Sized {
 pub struct Requirements {
     pub(in crate::catalog) states: Vec<StateType>,
     pub(in crate::catalog) arguments: Option<TypeSchema>,
+    /// For a handler that parses the URI's variables, how to bring them into one spelling.
+    pub(in crate::catalog) respell: Option<fn(&Variables) -> Option<Variables>>,
 }
 
 #[derive(Debug)]
@@ -74,6 +77,10 @@ pub struct Vars<T>(pub T);
 impl<T: DeserializeOwned> FromContext for Vars<T> {
     fn from_context(cx: &Context) -> Result<Self> {
         strings::parse(cx.variables()).map(Self)
+    }
+
+    fn require(requirements: &mut Requirements) {
+        requirements.respell = Some(strings::respell::<T>);
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use mcpcast_session::SessionId;
 use serde_json::Value;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use super::questions::Questions;
 use super::{Context, Input, Peer, Services};
@@ -29,6 +30,8 @@ pub(crate) struct RequestState {
     /// Present if the client can receive messages ahead of the response.
     pub(crate) outbox: Option<Outbox>,
     pub(crate) progress_token: Option<RequestId>,
+    /// Present for a tool that may write, which is told of a cancellation before it is dropped.
+    pub(crate) cancel_signal: Option<CancellationToken>,
     /// The request as it was sent. Its `_meta` is parsed only if someone asks for it.
     pub(crate) text: MessageText,
     /// The session that this request began, if it is an `initialize`.
@@ -54,6 +57,7 @@ impl RequestState {
             peer,
             outbox: None,
             progress_token: None,
+            cancel_signal: None,
             text: MessageText::default(),
             new_session: OnceLock::new(),
             meta: OnceLock::new(),

@@ -1,6 +1,8 @@
 //! Typed values from named strings: the variables of a URI and the arguments of a prompt.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 use mcpcast_uri::{Value, Variables};
 use serde::de::value::{Error as ParseError, MapDeserializer, SeqDeserializer};
@@ -9,15 +11,40 @@ use serde::de::{DeserializeOwned, Deserializer, Error as _, IntoDeserializer, Vi
 use crate::catalog::{Error, Result};
 
 pub(super) fn parse<T: DeserializeOwned>(variables: &Variables) -> Result<T> {
+    deserialize(variables, None)
+        .map_err(|error| Error::invalid_params(format!("Invalid params: {error}")))
+}
+
+/// The variables with each number in its usual spelling, as far as `T` takes them as numbers. So
+/// `007` becomes `7` for a `u64`, and stays as it is for a `String`. `None` if nothing changes.
+pub(super) fn respell<T: DeserializeOwned>(variables: &Variables) -> Option<Variables> {
+    let respelled = Respelled::default();
+    deserialize::<T>(variables, Some(&respelled)).ok()?;
+    let mut respelled = respelled.into_inner();
+    if respelled.is_empty() {
+        return None;
+    }
+    let all = variables.iter().map(|(name, value)| {
+        (name, respelled.remove(name).map_or_else(|| value.clone(), Value::One))
+    });
+    Some(all.collect())
+}
+
+/// The usual spelling of each variable that was written in another.
+type Respelled = RefCell<HashMap<String, String>>;
+
+fn deserialize<T: DeserializeOwned>(
+    variables: &Variables,
+    respelled: Option<&Respelled>,
+) -> Result<T, ParseError> {
     let fields = variables.iter().map(|(name, value)| {
         let items = match value {
             Value::One(item) => std::slice::from_ref(item),
             Value::Many(items) => items,
         };
-        (name, Field { name, text: variables.joined(name).unwrap_or_default(), items })
+        (name, Field { name, text: variables.joined(name).unwrap_or_default(), items, respelled })
     });
-    T::deserialize(MapDeserializer::<_, ParseError>::new(fields))
-        .map_err(|error| Error::invalid_params(format!("Invalid params: {error}")))
+    T::deserialize(MapDeserializer::new(fields))
 }
 
 /// One value, which the target type may take as a whole or item by item.
@@ -25,9 +52,18 @@ struct Field<'a> {
     name: &'a str,
     text: Cow<'a, str>,
     items: &'a [String],
+    respelled: Option<&'a Respelled>,
 }
 
 impl Field<'_> {
+    fn note_spelling(&self, parsed: &impl ToString) {
+        if let Some(respelled) = self.respelled
+            && parsed.to_string() != self.text
+        {
+            respelled.borrow_mut().insert(self.name.to_owned(), parsed.to_string());
+        }
+    }
+
     /// Gives an error that says which field is wrong.
     fn name_in(&self, error: impl std::fmt::Display) -> ParseError {
         ParseError::custom(format_args!("bad value for `{}`: {error}", self.name))
@@ -46,6 +82,7 @@ macro_rules! from_str {
     ($($deserialize:ident $visit:ident)*) => {$(
         fn $deserialize<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ParseError> {
             let value = self.text.parse().map_err(|error| self.name_in(error))?;
+            self.note_spelling(&value);
             visitor.$visit(value).map_err(|error: ParseError| self.name_in(error))
         }
     )*};
@@ -75,6 +112,7 @@ impl<'de> Deserializer<'de> for Field<'_> {
             name: self.name,
             text: item.into(),
             items: std::slice::from_ref(item),
+            respelled: None,
         });
         SeqDeserializer::new(items).deserialize_seq(visitor)
     }

@@ -4,6 +4,7 @@ mod returns;
 
 use std::time::Duration;
 
+use mcpcast_uri::Variables;
 pub use returns::IntoContents;
 
 use super::handler::Requirements;
@@ -38,6 +39,7 @@ pub struct Resource {
     pub(crate) access: Access,
     pub(crate) hint: CacheHint,
     server_cache: bool,
+    pub(super) allows_parent_segments: bool,
     read: BoxedHandler<Vec<Contents>>,
     pub(crate) list: Option<BoxedHandler<Listing>>,
     pub(crate) complete: Option<BoxedHandler<Vec<String>>>,
@@ -87,6 +89,7 @@ impl Resource {
             access: Access::default(),
             hint: CacheHint::default(),
             server_cache: true,
+            allows_parent_segments: false,
             read: BoxedHandler::new(handler, IntoContents::into_contents),
             list: None,
             complete: None,
@@ -134,6 +137,13 @@ impl Resource {
     /// With `false`, the node runs the handler for every read, whatever clients are told.
     pub fn server_cache(mut self, enabled: bool) -> Self {
         self.server_cache = enabled;
+        self
+    }
+
+    /// With `true`, a variable may hold the path segment `..`. By default such a URI is not found,
+    /// so that a handler which makes a path of its variables cannot be led out of its folder.
+    pub fn allow_parent_segments(mut self, allowed: bool) -> Self {
+        self.allows_parent_segments = allowed;
         self
     }
 
@@ -211,6 +221,13 @@ impl Resource {
             return Err(Failure::not_found(cx.uri()));
         }
         Ok(contents)
+    }
+
+    /// The variables with each number as its handler's type would write it, if that differs.
+    pub(super) fn respell(&self, variables: &Variables) -> Option<Variables> {
+        let respell = self.read.requirements.respell?;
+        // This runs the application's `Deserialize`, on a client's text and outside any request.
+        std::panic::catch_unwind(|| respell(variables)).ok()?
     }
 
     pub(super) fn requirements(&self) -> impl Iterator<Item = &Requirements> {

@@ -115,6 +115,11 @@ impl Tool {
         self.annotate(|hints| hints.open_world_hint = Some(hint))
     }
 
+    /// Whether it may change something, so that stopping it halfway or repeating it could do harm.
+    pub(crate) fn may_write(&self) -> bool {
+        self.info.annotations.as_ref().and_then(|hints| hints.read_only_hint) != Some(true)
+    }
+
     pub(super) fn requirements(&self) -> impl Iterator<Item = &Requirements> {
         let guard = self.guard.as_ref().map(|handler| &*handler.requirements);
         [&*self.call.requirements].into_iter().chain(guard)

@@ -200,31 +200,33 @@ impl Index {
     ) -> usize {
         let audience = self.keys.audience(audience);
         self.position = position.unwrap_or(self.position);
+        // A change without a position came after every event id that has been given out so far.
+        let sequence = self.position.sequence + u64::from(position.is_none());
         let (key, uri) = match changed {
             Changed::Resource(uri) => (self.keys.text(uri), Some(&**uri)),
             Changed::List(feature) => (self.keys.list(*feature), None),
-            Changed::Prefix(prefix) => return self.raise_under_prefix(prefix, audience, position),
-        };
-        if let Some(position) = position {
-            let id = ChangeId { key, audience };
-            let fingerprint = fingerprint.map(|text| self.keys.text(text));
-            if fingerprint.is_some_and(|fingerprint| self.recent.is_repeat(id, uri, fingerprint)) {
-                return 0;
+            Changed::Prefix(prefix) => {
+                self.recent.record_prefix(prefix, audience, sequence);
+                return self.raise_under_prefix(prefix, audience);
             }
-            self.recent.record(id, position.sequence, fingerprint);
+        };
+        let id = ChangeId { key, audience };
+        let fingerprint =
+            fingerprint.filter(|_| position.is_some()).map(|text| self.keys.text(text));
+        if fingerprint.is_some_and(|fingerprint| self.recent.is_repeat(id, uri, fingerprint)) {
+            return 0;
         }
-        self.raise_subscribers(key, audience)
+        self.recent.record(id, sequence, fingerprint);
+        let mut subscribers = self.raise_subscribers(key, audience);
+        if self.uris.any_has_query()
+            && let Some(with_any_query) = changed.with_any_query()
+        {
+            subscribers += self.raise_under_prefix(&with_any_query, audience);
+        }
+        subscribers
     }
 
-    fn raise_under_prefix(
-        &mut self,
-        prefix: &str,
-        audience: AudienceKey,
-        position: Option<Position>,
-    ) -> usize {
-        if let Some(position) = position {
-            self.recent.record_prefix(prefix, audience, position.sequence);
-        }
+    fn raise_under_prefix(&mut self, prefix: &str, audience: AudienceKey) -> usize {
         let keys: Vec<_> = self.uris.starting_with(prefix).map(|uri| self.keys.text(uri)).collect();
         keys.into_iter().map(|key| self.raise_subscribers(key, audience)).sum()
     }

@@ -170,7 +170,10 @@ impl Index {
         identity: Identity,
         resume: Resume,
     ) -> bool {
-        let changed_after = |position| self.recent.may_have_changed(watch, identity, position);
+        let without_query = watch.normalized.as_ref().and_then(|uri| uri.split_once('?'));
+        let key_without_query = without_query.map(|(uri, _query)| self.keys.text(uri));
+        let changed_after =
+            |position| self.recent.may_have_changed(watch, key_without_query, identity, position);
         let is_in_the_future = |position: Position| {
             position.epoch == self.position.epoch && position.sequence > self.position.sequence
         };

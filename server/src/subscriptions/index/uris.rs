@@ -8,6 +8,8 @@ use std::sync::Arc;
 pub(in crate::subscriptions) struct SubscribedUris {
     /// How many subscriptions each normalized URI has.
     counts: BTreeMap<Arc<str>, usize>,
+    /// How many of them have a query.
+    with_query: usize,
     pub(super) tracks_changes: bool,
     /// The URIs that have gained their first subscriber or lost their last since they were taken.
     changes: HashSet<Arc<str>>,
@@ -17,8 +19,11 @@ impl SubscribedUris {
     pub(super) fn add(&mut self, uri: &Arc<str>) {
         let count = self.counts.entry(uri.clone()).or_default();
         *count += 1;
-        if *count == 1 && self.tracks_changes {
-            self.changes.insert(uri.clone());
+        if *count == 1 {
+            self.with_query += usize::from(uri.contains('?'));
+            if self.tracks_changes {
+                self.changes.insert(uri.clone());
+            }
         }
     }
 
@@ -27,10 +32,15 @@ impl SubscribedUris {
         *count -= 1;
         if *count == 0 {
             self.counts.remove(uri);
+            self.with_query -= usize::from(uri.contains('?'));
             if self.tracks_changes {
                 self.changes.insert(uri.clone());
             }
         }
+    }
+
+    pub(super) fn any_has_query(&self) -> bool {
+        self.with_query > 0
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Arc<str>> {

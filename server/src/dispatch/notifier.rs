@@ -1,0 +1,100 @@
+//! Publishing notifications, and repeating those that the hub did not take.
+//!
+//! Whoever notifies has stored a change already. If the hub is away, or the notifying future is
+//! dropped, subscribers would stay stale unless someone tried again. So the node does.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use backon::Retryable;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use mcpcast_hub::{Error, Hub, Notification, Topic};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::background::{LONGEST_PAUSE, backoff};
+use crate::protocol::Feature;
+
+/// How many distinct notifications wait. Past that, everything is announced as changed.
+const MOST_OWED: usize = 10_000;
+
+/// How many publishes are in flight at a time. They share calls to Redis.
+const AT_ONCE: usize = 1024;
+
+pub(crate) struct Notifier {
+    hub: Arc<dyn Hub>,
+    owed: Mutex<HashSet<Notification>>,
+    is_owing: Notify,
+}
+
+/// Makes its notification owed if it is dropped before the hub has taken it.
+struct Unconfirmed<'a> {
+    notifier: &'a Notifier,
+    notification: Option<Notification>,
+}
+
+impl Notifier {
+    pub(crate) fn new(hub: Arc<dyn Hub>) -> Self {
+        Self { hub, owed: Mutex::default(), is_owing: Notify::new() }
+    }
+
+    pub(super) fn hub(&self) -> &Arc<dyn Hub> {
+        &self.hub
+    }
+
+    /// Publishes once, and gives the result. If that may pass later, the node also tries again.
+    pub(super) async fn notify(&self, notification: Notification) -> Result<(), Error> {
+        let mut unconfirmed = Unconfirmed { notifier: self, notification: Some(notification) };
+        let result = self.hub.publish(Topic::notifications(), &unconfirmed.notification).await;
+        if !result.as_ref().is_err_and(Error::is_unavailable) {
+            unconfirmed.notification = None;
+        }
+        result.map(drop)
+    }
+
+    /// Like [`notify`](Self::notify) for each. It gives one of the errors, if there are any.
+    pub(super) async fn notify_all(&self, notifications: Vec<Notification>) -> Result<(), Error> {
+        let mut rest = notifications.into_iter();
+        let all = stream::iter(&mut rest).map(Ok);
+        let result =
+            all.try_for_each_concurrent(AT_ONCE, |notification| self.notify(notification)).await;
+        for untried in rest {
+            self.owe(untried);
+        }
+        result
+    }
+
+    fn owe(&self, mut notification: Notification) {
+        // By the time that it is repeated, the state that a fingerprint names may be an old one.
+        notification.fingerprint = None;
+        let mut owed = self.owed.lock();
+        if owed.len() < MOST_OWED {
+            owed.insert(notification);
+        } else {
+            owed.insert(Notification::resources_under(""));
+            owed.extend(Feature::ALL.map(|feature| Notification::from(feature.list_changed())));
+        }
+        self.is_owing.notify_one();
+    }
+
+    /// Repeats the notifications that are owed. It never returns.
+    pub(crate) async fn repeat_owed(&self) {
+        loop {
+            self.is_owing.notified().await;
+            let attempt =
+                || self.notify_all(std::mem::take(&mut *self.owed.lock()).into_iter().collect());
+            let retried = attempt.retry(backoff(LONGEST_PAUSE)).sleep(tokio::time::sleep);
+            if let Err(error) = retried.when(Error::is_unavailable).await {
+                tracing::error!(%error, "the hub refused a notification that was being repeated");
+            }
+        }
+    }
+}
+
+impl Drop for Unconfirmed<'_> {
+    fn drop(&mut self) {
+        if let Some(notification) = self.notification.take() {
+            self.notifier.owe(notification);
+        }
+    }
+}
