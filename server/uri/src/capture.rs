@@ -43,6 +43,11 @@ impl Capture {
 
 /// Returns the value of `parameter` if it is `name=value`, or an empty one if it is just `name`.
 fn value_if_named<'a>(parameter: &'a str, name: &str) -> Option<&'a str> {
+    if name.contains('%') {
+        // Clients differ in what they escape: `page%5Bsize%5D` also comes as `page[size]`.
+        let (given, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+        return percent_decode_str(given).eq(percent_decode_str(name)).then_some(value);
+    }
     let rest = parameter.strip_prefix(name)?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('=') }
 }

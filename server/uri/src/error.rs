@@ -25,7 +25,7 @@ pub(crate) enum TemplateErrorKind {
     #[error("an expression has no variable name")]
     NoName,
     #[error(
-        "`{0}` is not a variable name: use letters, digits and `_`, \
+        "`{0}` is not a variable name: use letters, digits, `_` and escapes, \
          and `{{/name}}` or `{{?name}}` for what is optional"
     )]
     BadName(String),
@@ -53,6 +53,13 @@ pub(crate) enum TemplateErrorKind {
 pub struct Conflict {
     pub(crate) first: String,
     pub(crate) second: String,
+}
+
+impl Conflict {
+    /// The two templates, as they were written.
+    pub fn templates(&self) -> [&str; 2] {
+        [&self.first, &self.second]
+    }
 }
 
 /// A URI that fits a template, but gives one of its variables a value that cannot be read.

@@ -1,6 +1,9 @@
 //! Parses a template's text into literals and expressions.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+
+use percent_encoding::percent_decode_str;
 
 use crate::error::TemplateErrorKind;
 use crate::normalize::{canonical, canonical_escapes, has_scheme, has_stray_percent};
@@ -26,7 +29,7 @@ pub(crate) fn parts(text: &str) -> Result<Vec<Part>, TemplateErrorKind> {
     }
     let mut names = HashSet::new();
     for variable in parts.iter().flat_map(Part::variables) {
-        if !names.insert(&variable.name) {
+        if !names.insert(Cow::from(percent_decode_str(&variable.name))) {
             return Err(TemplateErrorKind::Repeated(variable.name.to_string()));
         }
     }
@@ -52,9 +55,9 @@ fn expression(inside: &str) -> Result<Expression, TemplateErrorKind> {
 
 fn variable(text: &str) -> Result<Variable, TemplateErrorKind> {
     let name = text.strip_suffix('*').unwrap_or(text);
-    let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-    };
+    let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'%');
+    let is_word =
+        |word: &str| !word.is_empty() && word.bytes().all(is_name_byte) && !has_stray_percent(word);
     if name.is_empty() {
         Err(TemplateErrorKind::NoName)
     } else if name.split('.').all(is_word) {
