@@ -78,6 +78,12 @@ impl Context {
         &self.request.personal_peer().caller
     }
 
+    /// Who is calling, for a handler that only counts or queues requests by caller. Its result may
+    /// still be shared with other callers, so the contents must not depend on this.
+    pub fn caller_for_limits(&self) -> &Caller {
+        &self.request.peer.caller
+    }
+
     /// A value that the application's HTTP layers put in the request's extensions. Once a handler
     /// has asked, its result is never shared with other callers.
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
