@@ -11,11 +11,12 @@ use super::value::Positive;
 /// is listed here.
 macro_rules! read_fields {
     ($table:ident, $defaults:expr, $kind:ident {
-        counts: [$($count:ident),*], durations: [$($duration:ident),*], nonzero_durations: [$($nonzero:ident),*], quotas: [$($quota:ident),*]
+        counts: [$($count:ident),*], nonzero_counts: [$($positive:ident),*], durations: [$($duration:ident),*], nonzero_durations: [$($nonzero:ident),*], quotas: [$($quota:ident),*]
     }) => {{
         let defaults = $defaults;
         let fields = $kind {
             $($count: $table.get(stringify!($count))?.unwrap_or(defaults.$count),)*
+            $($positive: $table.get(stringify!($positive))?.map_or(defaults.$positive, |Positive(count)| count),)*
             $($duration: $table.get(concat!(stringify!($duration), "_ms"))?.unwrap_or(defaults.$duration),)*
             $($nonzero: $table.get(concat!(stringify!($nonzero), "_ms"))?.map_or(defaults.$nonzero, |Positive(duration)| duration),)*
             $($quota: quota($table.table(stringify!($quota))?, defaults.$quota)?,)*
@@ -37,7 +38,6 @@ pub fn read(mut table: Table<'_>) -> Result<Limits> {
                 hub_message_bytes,
                 cache_bytes,
                 buffered_bytes,
-                page_size,
                 batch_size,
                 subscriptions,
                 node_subscriptions,
@@ -46,6 +46,7 @@ pub fn read(mut table: Table<'_>) -> Result<Limits> {
                 memory_sessions,
                 session_values
             ],
+            nonzero_counts: [page_size],
             durations: [resource_timeout, tool_timeout, hub_outage, drain_delay, drain],
             nonzero_durations: [
                 session_idle,
@@ -73,6 +74,7 @@ fn quota(mut table: Table<'_>, defaults: Quota) -> Result<Quota> {
                 requests,
                 requests_per_second
             ],
+            nonzero_counts: [],
             durations: [],
             nonzero_durations: [],
             quotas: []

@@ -4,12 +4,14 @@
 //! the `sources` module builds those from a [`Config`].
 
 mod auth;
+mod checked;
 mod expand;
 mod folder;
 mod limits;
 mod logging;
 mod reader;
 mod resource;
+mod routes;
 mod source_options;
 #[cfg(test)]
 mod tests;
@@ -26,11 +28,14 @@ use reqwest::Url;
 use tracing::level_filters::LevelFilter;
 
 pub use auth::Auth;
+pub use checked::RedisPrefix;
+use checked::{Host, Origin, PublicUrl, RedisUrl};
 pub use folder::FolderConfig;
 pub use logging::LogFormat;
 use reader::Table;
 pub use reader::{ConfigError, Input};
 pub use resource::{Body, ResourceConfig};
+use routes::Routes;
 pub use source_options::SourceOptions;
 pub use upstream::UpstreamConfig;
 pub use url_template::UrlTemplate;
@@ -73,17 +78,28 @@ impl Config {
         // This makes a multi-line string the same on whichever system the file was checked out.
         let text = input.text.replace("\r\n", "\n");
         let mut top = Table::parse(Input { text: &text, ..input })?;
+        let mut routes = Routes::default();
         let config = Self {
             path: input.path.to_owned(),
             name: top.get("name")?.unwrap_or_else(|| "mcpcast".into()),
             instructions: top.get("instructions")?,
             listen: top.get("listen")?.unwrap_or(DEFAULT_LISTEN.into()),
             stdio: top.get("stdio")?.unwrap_or(false),
-            redis: top.get("redis")?,
-            prefix: top.get("prefix")?,
-            public_url: top.get("public_url")?,
-            allowed_hosts: top.list("allowed_hosts")?.unwrap_or_default(),
-            allowed_origins: top.list("allowed_origins")?.unwrap_or_default(),
+            redis: top.get("redis")?.map(|RedisUrl(url)| url),
+            prefix: top.get("prefix")?.map(|RedisPrefix(prefix)| prefix),
+            public_url: top.get("public_url")?.map(|PublicUrl(url)| url),
+            allowed_hosts: top
+                .list("allowed_hosts")?
+                .into_iter()
+                .flatten()
+                .map(|Host(host)| host)
+                .collect(),
+            allowed_origins: top
+                .list("allowed_origins")?
+                .into_iter()
+                .flatten()
+                .map(|Origin(origin)| origin)
+                .collect(),
             resource_tools: top.get("resource_tools")?.unwrap_or(false),
             console: top.get("console")?.unwrap_or(true),
             poll: top.get("poll_ms")?.map(|Positive(interval)| interval),
@@ -92,11 +108,24 @@ impl Config {
             log_level: top.get("log_level")?.unwrap_or(LevelFilter::INFO),
             auth: Auth::read(&mut top)?,
             limits: limits::read(top.table("limits")?)?,
-            resources: top.each("resource", ResourceConfig::read)?,
-            folders: top.each("folder", FolderConfig::read)?,
-            upstreams: top.each("upstream", UpstreamConfig::read)?,
+            resources: routes.read_sources(
+                &mut top,
+                "resource",
+                ResourceConfig::read,
+                |resource| resource.uri.clone(),
+            )?,
+            folders: routes.read_sources(&mut top, "folder", FolderConfig::read, |folder| {
+                format!("{}{{+path}}", folder.uri)
+            })?,
+            upstreams: routes.read_sources(
+                &mut top,
+                "upstream",
+                UpstreamConfig::read,
+                |upstream| upstream.uri.to_string(),
+            )?,
         };
         top.finish()?;
+        routes.check()?;
         Ok(config)
     }
 

@@ -211,16 +211,20 @@ impl<'a> Table<'a> {
 
     /// Returns an error for `key` that names the line or the variable that its value came from.
     pub fn error(&self, key: &str, problem: impl Display) -> ConfigError {
+        ConfigError { place: self.place(key), problem: problem.to_string() }
+    }
+
+    /// Names the line or the variable that the value of `key` came from.
+    pub fn place(&self, key: &str) -> String {
         let name = format!("{}{}", self.key_prefix, key.escape_debug());
-        let place = match (self.env_override(key), self.entries.get_key_value(key)) {
+        match (self.env_override(key), self.entries.get_key_value(key)) {
             (Some(_), _) => self.env_variable(key).unwrap_or(name),
             (None, Some((key, _))) => format!("{}, `{name}`", self.input.place_of(&key.span())),
             (None, None) if self.entries.is_empty() && self.span.is_empty() => {
                 self.env_variable(key).unwrap_or(name)
             }
             (None, None) => format!("{}, `{name}`", self.input.place_of(&self.span)),
-        };
-        ConfigError { place, problem: problem.to_string() }
+        }
     }
 
     /// A relative path starts from the directory of the configuration file.

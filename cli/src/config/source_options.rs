@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use mcpcast::CacheScope;
 
+use super::checked::Scope;
 use super::reader::{Result, Table};
 
 /// How a source is described to clients, how it is cached, and who may read it.
@@ -30,7 +31,7 @@ impl SourceOptions {
             mime_type: table.get("mime_type")?,
             cache_ttl: table.get("cache_ttl_ms")?,
             cache_scope: table.get("cache_scope")?,
-            scopes: table.list("scopes")?.unwrap_or_default(),
+            scopes: table.list("scopes")?.into_iter().flatten().map(|Scope(scope)| scope).collect(),
             tenants: table.list("tenants")?,
         };
         table.finish()?;

@@ -39,6 +39,14 @@ fn a_mistake_names_its_line_and_key_and_never_a_secret() {
         ("anonymous = 's3cret'", "line 1, `anonymous`: must be true or false"),
         ("redis = 'redis://:s3cret@${HOST}'", "line 1, `redis`: the environment variable HOST"),
         ("[limits]\ndrain_ms = '5s'", "line 2, `limits.drain_ms`: must be a whole number"),
+        ("[limits]\npage_size = 0", "line 2, `limits.page_size`: must be more than 0"),
+        ("\nallowed_origins = ['example.com']", "line 2, `allowed_origins`: each must be a URL"),
+        ("allowed_origins = ['https://a:s3cret@h']", "line 1, `allowed_origins`"),
+        ("allowed_hosts = ['https://h']", "line 1, `allowed_hosts`: each must be a name"),
+        ("public_url = 'https://a:s3cret@h'", "line 1, `public_url`"),
+        ("redis = 'http://:s3cret@h'", "line 1, `redis`"),
+        ("prefix = 'a{b}'", "line 1, `prefix`"),
+        ("[[resource]]\nscopes = ['a b']", "line 2, `resource.scopes`"),
         ("[token]\nsecret = 's3cret'", "line 1, `token`: must be written as [[token]]"),
         ("\n[[token]]\nsecret = 's3cret'", "line 2, `token.subject`: is missing"),
         ("[[token]]\nsecrte = 's3cret'", "line 2, `token.secrte`: unknown key"),
@@ -64,6 +72,25 @@ fn a_mistake_names_its_line_and_key_and_never_a_secret() {
         assert!(!message.contains("s3cret"), "{message}");
     }
     assert!(mistake("", &[("MCPCAST_LISTEN", "8080")]).starts_with("MCPCAST_LISTEN: must be"));
+}
+
+#[test]
+fn two_sources_with_one_uri_are_both_named_by_line() {
+    let resource = "[[resource]]\nuri = 'a://b'\ntext = ''\n";
+    let folder = "[[folder]]\nuri = 'a://'\npath = '.'\n";
+    let upstream = |uri| format!("[[upstream]]\nuri = '{uri}'\nurl = 'http://h'\n");
+    for text in [
+        resource.repeat(2),
+        folder.repeat(2),
+        resource.to_owned() + &upstream("A://%62"),
+        folder.to_owned() + &upstream("a://{+rest}"),
+        upstream("a://{x}") + &upstream("a://{y}"),
+    ] {
+        let message = mistake(&text, &[]);
+        assert!(message.starts_with("a.toml, line 5, "), "{message}");
+        assert!(message.contains("the other is at a.toml, line 2, "), "{message}");
+    }
+    assert!(read(&[resource, folder, &upstream("a://{x}")].concat(), &[]).is_ok());
 }
 
 #[test]
