@@ -37,7 +37,7 @@ pub use reader::{ConfigError, Input};
 pub use resource::{Body, ResourceConfig};
 use routes::Routes;
 pub use source_options::SourceOptions;
-pub use upstream::UpstreamConfig;
+pub use upstream::{QueueLimits, UpstreamConfig};
 pub use url_template::UrlTemplate;
 use value::Positive;
 pub use value::{Secret, Setting};

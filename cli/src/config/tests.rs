@@ -47,6 +47,8 @@ fn a_mistake_names_its_line_and_key_and_never_a_secret() {
         ("redis = 'http://:s3cret@h'", "line 1, `redis`"),
         ("prefix = 'a{b}'", "line 1, `prefix`"),
         ("[[resource]]\nscopes = ['a b']", "line 2, `resource.scopes`"),
+        ("[[upstream]]\nproxy = 'socks5://a:s3cret@h'", "line 2, `upstream.proxy`"),
+        ("[[upstream]]\nmax_requests = 0", "line 2, `upstream.max_requests`"),
         ("[token]\nsecret = 's3cret'", "line 1, `token`: must be written as [[token]]"),
         ("\n[[token]]\nsecret = 's3cret'", "line 2, `token.subject`: is missing"),
         ("[[token]]\nsecrte = 's3cret'", "line 2, `token.secrte`: unknown key"),

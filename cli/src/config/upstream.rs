@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use mcpcast::uri::Template;
+use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::reader::{Result, Table};
@@ -10,6 +11,11 @@ use super::value::Positive;
 use super::{SourceOptions, UrlTemplate};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_MAX_REQUESTS: usize = 64;
+/// One subject's share of this holds the reads of 8,000 subscribers who were notified together.
+const DEFAULT_MAX_QUEUED: usize = 15_000;
+/// With [`DEFAULT_TIMEOUT`], this stays within the node's default limit on a whole read.
+const DEFAULT_QUEUE_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// One `[[upstream]]`.
 #[derive(Clone)]
@@ -21,7 +27,31 @@ pub struct UpstreamConfig {
     pub tenant_header: Option<HeaderName>,
     pub timeout: Duration,
     pub max_bytes: Option<usize>,
+    /// Its login may be a secret.
+    pub proxy: Option<Url>,
+    pub queue: QueueLimits,
     pub options: SourceOptions,
+}
+
+/// How many requests a node sends to an upstream at once, and how the others wait.
+#[derive(Clone, Copy)]
+pub struct QueueLimits {
+    pub max_requests: usize,
+    pub max_queued: usize,
+    pub timeout: Duration,
+}
+
+impl QueueLimits {
+    fn read(table: &mut Table<'_>) -> Result<Self> {
+        let max_requests = table.get("max_requests")?;
+        let max_queued = table.get("max_queued")?;
+        let timeout = table.get("queue_timeout_ms")?;
+        Ok(Self {
+            max_requests: max_requests.map_or(DEFAULT_MAX_REQUESTS, |Positive(count)| count),
+            max_queued: max_queued.unwrap_or(DEFAULT_MAX_QUEUED),
+            timeout: timeout.map_or(DEFAULT_QUEUE_TIMEOUT, |Positive(time)| time),
+        })
+    }
 }
 
 impl UpstreamConfig {
@@ -33,6 +63,8 @@ impl UpstreamConfig {
         let tenant_header = table.get("tenant_header")?;
         let timeout = table.get("timeout_ms")?.map_or(DEFAULT_TIMEOUT, |Positive(time)| time);
         let max_bytes = table.get("max_bytes")?.map(|Positive(bytes)| bytes);
+        let proxy = table.get("proxy")?;
+        let queue = QueueLimits::read(&mut table)?;
         let options = SourceOptions::read(&mut table)?;
 
         let uri = table.require("uri", uri)?;
@@ -42,12 +74,27 @@ impl UpstreamConfig {
                 return Err(table.error("url", format!("`{{{name}}}` is not a variable of `uri`")));
             }
         }
-        let upstream =
-            Self { uri, url, headers, subject_header, tenant_header, timeout, max_bytes, options };
+        let upstream = Self {
+            uri,
+            url,
+            headers,
+            subject_header,
+            tenant_header,
+            timeout,
+            max_bytes,
+            proxy,
+            queue,
+            options,
+        };
         if upstream.depends_on_caller() {
             upstream.options.forbid_public_cache(&table, "`subject_header` or `tenant_header`")?;
         }
         Ok(upstream)
+    }
+
+    /// Whether the upstream or its proxy is reached over TLS.
+    pub fn needs_tls(&self) -> bool {
+        self.url.is_https() || self.proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https")
     }
 
     /// Whether the upstream is told who is calling.

@@ -53,7 +53,7 @@ impl Setting for UrlTemplate {
         let template = Template::parse(&rewritten)
             .map_err(|error| error.to_string().replace(&format!(" `{rewritten}`"), ""))?;
         let parsed = Self { template, path_variables };
-        match parsed.fill(&parsed.with_placeholders(&Variables::default())) {
+        match parsed.example() {
             Ok(_) => Ok(parsed),
             Err(UnsafePath) => Err("cannot have a `.` or `..` segment".into()),
         }
@@ -69,6 +69,11 @@ impl UrlTemplate {
     /// Whether it is reached over TLS.
     pub fn is_https(&self) -> bool {
         self.template.as_str().get(..6).is_some_and(|scheme| scheme.eq_ignore_ascii_case("https:"))
+    }
+
+    /// Returns the URL with a placeholder for each variable.
+    pub fn example(&self) -> Result<Url, UnsafePath> {
+        self.fill(&self.with_placeholders(&Variables::default()))
     }
 
     /// Returns the URL for these values.

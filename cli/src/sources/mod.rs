@@ -41,7 +41,7 @@ impl Sources {
             resources.push(opened.resource);
             file_count += opened.file_count;
         }
-        resources.extend(upstream::open(&config.upstreams, max_bytes)?);
+        resources.extend(upstream::open(config)?);
         Ok(Self { resources, file_count })
     }
 }

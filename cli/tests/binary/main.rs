@@ -10,3 +10,5 @@ mod layers;
 mod serve;
 mod telemetry;
 mod upstream;
+mod upstream_answers;
+mod upstream_callers;

@@ -21,7 +21,7 @@ async fn api() -> String {
         .route("/v1/png", get(async || ([(CONTENT_TYPE, "image/png")], "ascii")))
         .route("/v1/missing", get(async || StatusCode::NOT_FOUND))
         .route("/v1/broken", get(async || (StatusCode::BAD_GATEWAY, "127.0.0.1 is down")))
-        .route("/v1/moved", get(async || Redirect::temporary("/admin")))
+        .route("/v1/moved", get(async || Redirect::temporary("http://127.0.0.1:1/admin")))
         .route("/v1/large", get(async || "x".repeat(2000)))
         .route("/v1/endless", get(async move || endless()))
         .route("/silent", get(std::future::pending::<()>))

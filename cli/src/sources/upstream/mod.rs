@@ -1,78 +1,124 @@
 //! `[[upstream]]`: a resource that is read with an HTTP GET.
 
+mod body;
+mod client;
+mod failure;
+mod queue;
+mod refusal;
+
+use std::error::Error as _;
 use std::sync::Arc;
 
 use anyhow::Context as _;
 use mcpcast::{Caller, Contents, Context, Error, Resource};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Client, Response, StatusCode, redirect};
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 
+use self::body::{Body, is_web_page};
+use self::failure::Failure;
+use self::queue::{Permit, Queue};
+use self::refusal::Secrets;
 use super::apply_options;
-use super::contents::text_or_blob;
-use crate::config::UpstreamConfig;
+use crate::config::{Config, UpstreamConfig};
 use crate::telemetry;
 
 /// The characters that are escaped in a caller's name. Spaces are among them because a server trims
 /// a header's value, and would take `"ada "` for `"ada"`.
 const ESCAPED_IN_A_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
-/// Builds the resources, which share one pool of connections.
-pub fn open(configs: &[UpstreamConfig], max_bytes: usize) -> anyhow::Result<Vec<Resource>> {
-    if configs.is_empty() {
-        return Ok(Vec::new());
-    }
-    let client = crate::http::client(configs.iter().any(|config| config.url.is_https()))
-        .context("cannot set up the client for [[upstream]]")?
-        .redirect(redirect::Policy::none())
-        // A proxy in the environment would be handed internal addresses and their keys.
-        .no_proxy()
-        .build()
-        .context("cannot set up the client for [[upstream]]")?;
-    let resource = |config: &UpstreamConfig| {
-        Upstream::new(client.clone(), config.clone(), max_bytes).into_resource()
+/// Builds a resource for each `[[upstream]]`.
+pub fn open(node: &Config) -> anyhow::Result<Vec<Resource>> {
+    let clients =
+        client::for_each(&node.upstreams).context("cannot set up the client for [[upstream]]")?;
+    let resource = |(config, client): (&UpstreamConfig, Client)| {
+        Upstream::new(client, config.clone(), node).into_resource()
     };
-    Ok(configs.iter().map(resource).collect())
+    Ok(node.upstreams.iter().zip(clients).map(resource).collect())
 }
 
 struct Upstream {
     client: Client,
     config: UpstreamConfig,
+    queue: Queue,
+    secrets: Secrets,
     /// The lower of the upstream's own limit and the node's.
     max_bytes: usize,
 }
 
 impl Upstream {
-    fn new(client: Client, mut config: UpstreamConfig, node_max_bytes: usize) -> Self {
+    fn new(client: Client, mut config: UpstreamConfig, node: &Config) -> Self {
+        let secrets = Secrets::of(&config);
         config.headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-        let max_bytes = config.max_bytes.map_or(node_max_bytes, |own| own.min(node_max_bytes));
-        Self { client, config, max_bytes }
+        let max_bytes = config.max_bytes.unwrap_or(usize::MAX).min(node.limits.contents_bytes);
+        let queue = Queue::new(config.queue, node.auth.checks_tokens());
+        Self { client, config, queue, secrets, max_bytes }
     }
 
     fn into_resource(self) -> Resource {
         let uri = self.config.uri.to_string();
         let options = self.config.options.clone();
-        let is_same_for_all_callers = !self.config.depends_on_caller();
+        let depends_on_caller = self.config.depends_on_caller();
         let upstream = Arc::new(self);
-        let read = move |cx: Context| upstream.clone().read(cx);
-        apply_options(Resource::new(uri, read).server_cache(is_same_for_all_callers), options)
+        let reader = upstream.clone();
+        let mut resource = Resource::new(uri, move |cx: Context| reader.clone().read(cx))
+            .server_cache(!depends_on_caller);
+        if depends_on_caller {
+            resource =
+                resource.subscribe_guard(move |cx: Context| upstream.clone().may_subscribe(cx));
+        }
+        apply_options(resource, options)
     }
 
     async fn read(self: Arc<Self>, cx: Context) -> mcpcast::Result<Contents> {
         let url = self.config.url.fill(cx.variables());
         let url = url.map_err(|error| Error::invalid_params(error.to_string()))?;
+        let _permit = self.wait_for_turn(&cx).await?;
+        let failed = |failure| Error::message(self.log(failure));
+        let response =
+            self.request(url, &cx)?.send().await.map_err(Failure::from).map_err(failed)?;
+        if !response.status().is_success() {
+            return Err(self.error_for_status(response).await);
+        }
+        let body = Body::read(response, self.max_bytes).await.map_err(failed)?;
+        Ok(body.into_contents(self.config.options.mime_type.as_deref()))
+    }
+
+    /// Asks the upstream whether the caller may read the URI.
+    ///
+    /// It sends a GET and leaves the body unread, since many APIs answer a HEAD differently.
+    async fn may_subscribe(self: Arc<Self>, cx: Context) -> mcpcast::Result<bool> {
+        let Ok(url) = self.config.url.fill(cx.variables()) else { return Ok(false) };
+        let _permit = self.wait_for_turn(&cx).await?;
+        let failed = |failure| Error::unavailable(self.log(failure));
+        let response =
+            self.request(url.clone(), &cx)?.send().await.map_err(Failure::from).map_err(failed)?;
+        let status = response.status();
+        if is_busy(&response) {
+            Err(self.busy(&response))
+        } else if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT {
+            Err(failed(Failure::Status(status)))
+        } else {
+            let has_moved =
+                response.url().path().trim_end_matches('/') != url.path().trim_end_matches('/');
+            // Many applications refuse a caller by redirecting it to their login page.
+            let is_login_page = has_moved && is_web_page(&response);
+            Ok(status.is_success() && !is_login_page)
+        }
+    }
+
+    async fn wait_for_turn(&self, cx: &Context) -> mcpcast::Result<Permit> {
+        let permit = self.queue.acquire(cx.caller_for_limits()).await;
+        permit.map_err(|error| Error::unavailable(error.to_string()))
+    }
+
+    fn request(&self, url: Url, cx: &Context) -> mcpcast::Result<RequestBuilder> {
         let mut headers = self.config.headers.clone();
         if self.config.depends_on_caller() {
             self.add_caller_headers(cx.caller(), &mut headers)?;
         }
         telemetry::propagate(&mut headers);
-        let request = self.client.get(url).headers(headers).timeout(self.config.timeout);
-        let response = request.send().await.map_err(|error| self.request_failed(error))?;
-        match response.status() {
-            StatusCode::NOT_FOUND | StatusCode::GONE => Err(Error::not_found()),
-            status if status.is_success() => self.read_body(response).await,
-            status => Err(self.log_failure(format!("The upstream answered {status}"), None)),
-        }
+        Ok(self.client.get(url).headers(headers).timeout(self.config.timeout))
     }
 
     fn add_caller_headers(&self, caller: &Caller, headers: &mut HeaderMap) -> mcpcast::Result<()> {
@@ -90,66 +136,37 @@ impl Upstream {
         Ok(())
     }
 
-    async fn read_body(&self, mut response: Response) -> mcpcast::Result<Contents> {
-        let too_large = || {
-            let limits = "the limit (max_bytes or contents_bytes)";
-            self.log_failure(
-                format!("The upstream's answer is larger than {limits} of {}", self.max_bytes),
-                None,
-            )
-        };
-        let expected = response.content_length().unwrap_or(0);
-        if expected > self.max_bytes as u64 {
-            return Err(too_large());
-        }
-        let mut body = Vec::with_capacity(expected as usize);
-        while let Some(chunk) =
-            response.chunk().await.map_err(|error| self.request_failed(error))?
-        {
-            if body.len() + chunk.len() > self.max_bytes {
-                return Err(too_large());
+    /// Returns the error for a read that the upstream did not answer with success.
+    async fn error_for_status(&self, response: Response) -> Error {
+        let status = response.status();
+        match status {
+            StatusCode::NOT_FOUND | StatusCode::GONE => Error::not_found(),
+            StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => {
+                Error::invalid_params(refusal::with_reason(response, &self.secrets).await)
             }
-            body.extend_from_slice(&chunk);
+            StatusCode::FORBIDDEN => {
+                Error::forbidden(refusal::with_reason(response, &self.secrets).await)
+            }
+            _ if is_busy(&response) => self.busy(&response),
+            _ if status.is_redirection() => Error::message(self.log(Failure::Redirect(status))),
+            _ => Error::message(self.log(Failure::Status(status))),
         }
-        let content_type =
-            response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let mime_type = self.config.options.mime_type.as_deref().or(content_type);
-        let contents = if mime_type.is_some_and(is_binary) {
-            Contents::blob(body)
-        } else {
-            text_or_blob(body)
-        };
-        Ok(match mime_type {
-            Some(mime_type) => contents.mime_type(mime_type),
-            None => contents,
-        })
     }
 
-    fn request_failed(&self, error: reqwest::Error) -> Error {
-        let what = if error.is_timeout() {
-            "did not answer in time (timeout_ms)"
-        } else if error.is_body() || error.is_decode() {
-            "cut its answer short"
-        } else {
-            "is unreachable"
-        };
-        // The URL may hold a key.
-        self.log_failure(format!("The upstream {what}"), Some(error.without_url().into()))
+    fn busy(&self, response: &Response) -> Error {
+        self.log(Failure::Status(response.status()));
+        Error::unavailable(refusal::with_retry_advice(response))
     }
 
-    /// Logs a failure and returns the error for the client, which gets `message` but not `cause`,
-    /// since that may name an internal address.
-    fn log_failure(&self, message: String, cause: Option<anyhow::Error>) -> Error {
-        let cause = cause.map(|cause| format!("{cause:#}"));
-        tracing::warn!(upstream = %self.config.uri, cause, "{message}");
-        Error::message(message)
+    /// Logs a failure with its cause, and returns the message for the client.
+    fn log(&self, failure: Failure) -> String {
+        let message = failure.to_string();
+        tracing::warn!(upstream = %self.config.uri, cause = failure.source(), "{message}");
+        message
     }
 }
 
-/// Whether data of this type is not text, even where its bytes happen to be UTF-8.
-fn is_binary(mime_type: &str) -> bool {
-    const BINARY: [&str; 6] =
-        ["image/", "audio/", "video/", "font/", "application/octet-stream", "application/pdf"];
-    let mime_type = mime_type.to_ascii_lowercase();
-    BINARY.iter().any(|kind| mime_type.starts_with(kind)) && !mime_type.contains("+xml")
+/// Whether the upstream asks to be tried again later.
+fn is_busy(response: &Response) -> bool {
+    matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
 }
