@@ -86,6 +86,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   mcpcast publish config://app --redis redis://127.0.0.1
+  mcpcast publish --prefix orders:// --redis redis://127.0.0.1
   mcpcast publish orders://42 --tenant acme --url http://127.0.0.1:8080 --token \"$PUBLISH_TOKEN\"")]
     Publish(Publish),
     /// Exit with 0 if a node is ready; for containers that have no curl
@@ -172,14 +173,21 @@ pub struct Changes {
 
 #[derive(Debug, Args)]
 pub struct Publish {
-    #[command(flatten)]
-    pub changes: Changes,
+    /// The resources
+    #[arg(value_name = "URI", required_unless_present_any = ["list_changed", "prefixes"])]
+    pub uris: Vec<String>,
+    /// Every resource whose URI starts with this; may be repeated
+    #[arg(long = "prefix", value_name = "PREFIX")]
+    pub prefixes: Vec<String>,
+    /// The list of resources too
+    #[arg(long)]
+    pub list_changed: bool,
     /// Publish straight to the nodes' Redis [env: MCPCAST_REDIS]
     #[arg(long, value_name = "URL", value_parser = Secret::parse, conflicts_with = "url")]
     pub redis: Option<Secret>,
     /// The nodes' prefix in Redis [env: MCPCAST_PREFIX] [default: mcpcast]
-    #[arg(long, conflicts_with = "url")]
-    pub prefix: Option<String>,
+    #[arg(long, value_name = "NAME", conflicts_with = "url")]
+    pub redis_prefix: Option<String>,
     /// Publish through this node, or its balancer
     #[arg(long, value_parser = url)]
     pub url: Option<Url>,

@@ -14,15 +14,16 @@ use serde_json::json;
 
 use super::node;
 use crate::args::{Publish, from_env};
-use crate::config::Secret;
+use crate::config::{RedisPrefix, Secret, Setting};
 use crate::exit::Code;
 use crate::output;
 use crate::telemetry::{self, Telemetry};
 
 /// Publishes within a span of its own. Success means that the hub has accepted every change.
-pub async fn run(args: Publish, json: bool) -> Result<()> {
+pub async fn run(mut args: Publish, json: bool) -> Result<()> {
+    accept_prefix_as_redis_prefix(&mut args)?;
     // A file path given by mistake would be published without error, and reach nobody.
-    if let Some(uri) = args.changes.uris.iter().find(|uri| !has_scheme(uri)) {
+    if let Some(uri) = args.uris.iter().chain(&args.prefixes).find(|uri| !has_scheme(uri)) {
         return Err(Code::Usage.because(format!("`{uri}` is not a URI, such as file:///a.md")));
     }
     let telemetry = Telemetry::traces_only().map_err(|error| Code::Usage.caused_by(error))?;
@@ -37,11 +38,33 @@ pub async fn run(args: Publish, json: bool) -> Result<()> {
     context.span().end();
     telemetry.finish().await;
     result?;
-    let summary =
-        json!({ "published": args.changes.uris, "listChanged": args.changes.list_changed });
+    let mut summary = json!({ "published": args.uris, "listChanged": args.list_changed });
+    if !args.prefixes.is_empty() {
+        summary["prefixes"] = json!(args.prefixes);
+    }
     if json {
         output::lines([summary])?;
     }
+    Ok(())
+}
+
+/// Keeps scripts working that name the nodes' prefix in Redis with `--prefix`, as 0.1 had them do.
+///
+/// A value that could be either is refused, since a wrong guess would succeed and reach nobody.
+fn accept_prefix_as_redis_prefix(args: &mut Publish) -> Result<()> {
+    let [value] = &args.prefixes[..] else { return Ok(()) };
+    let has_other_changes = !args.uris.is_empty() || args.list_changed;
+    let lacks_redis_prefix = args.url.is_none() && args.redis_prefix.is_none();
+    if !has_other_changes || !lacks_redis_prefix || RedisPrefix::parse(value).is_err() {
+        return Ok(());
+    }
+    if has_scheme(value) {
+        return Err(Code::Usage.because(format!(
+            "`{value}` could start URIs or keys in Redis: name the nodes' prefix in Redis with \
+             --redis-prefix, which is `mcpcast` unless they set another"
+        )));
+    }
+    args.redis_prefix = args.prefixes.pop();
     Ok(())
 }
 
@@ -67,7 +90,11 @@ async fn publish_through_node(args: &Publish, url: &Url) -> Result<()> {
     let Some(Secret(token)) = args.token.clone().or_else(from_env) else {
         return Err(Code::Usage.because("--url needs --token, or MCPCAST_PUBLISH_TOKEN"));
     };
-    let mut body = json!({ "uris": args.changes.uris, "list_changed": args.changes.list_changed });
+    let mut body = json!({ "uris": args.uris, "list_changed": args.list_changed });
+    // A node of 0.1 refuses a key that it does not know, even with an empty list.
+    if !args.prefixes.is_empty() {
+        body["prefixes"] = json!(args.prefixes);
+    }
     for (key, value) in [("tenant", &args.tenant), ("subject", &args.subject)] {
         if let Some(value) = value {
             body[key] = value.as_str().into();
@@ -81,13 +108,14 @@ async fn publish_through_node(args: &Publish, url: &Url) -> Result<()> {
 
 async fn publish_to_redis(args: &Publish, url: &str) -> Result<(), mcpcast::hub::Error> {
     let mut redis = Redis::new(url)?;
-    if let Some(prefix) = args.prefix.clone().or_else(|| from_env("MCPCAST_PREFIX")) {
+    if let Some(prefix) = args.redis_prefix.clone().or_else(|| from_env("MCPCAST_PREFIX")) {
         redis = redis.with_prefix(&prefix)?;
     }
     let hub = RedisHub::new(redis);
     let audience = Audience::new(args.tenant.clone(), args.subject.clone());
-    let list = args.changes.list_changed.then(Notification::resource_list_changed);
-    let changes = args.changes.uris.iter().map(Notification::resource_updated).chain(list);
+    let list = args.list_changed.then(Notification::resource_list_changed);
+    let prefixes = args.prefixes.iter().map(Notification::resources_under);
+    let changes = args.uris.iter().map(Notification::resource_updated).chain(prefixes).chain(list);
     let publish =
         |change: Notification| hub.publish(Topic::notifications(), change.to(audience.clone()));
     try_join_all(changes.map(publish)).await.map(drop)

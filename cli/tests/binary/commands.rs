@@ -106,6 +106,36 @@ async fn a_publish_by_either_way_reaches_only_its_audience() {
 }
 
 #[tokio::test]
+async fn a_published_prefix_reaches_every_uri_that_starts_with_it() {
+    let workdir = Workdir::new();
+    let redis = Redis::start().await;
+    let redis = &*redis.url();
+    let config = format!(
+        "redis = '{redis}'\nprefix = 'app:prod'\npublish_token = 'p'
+        folder = [{{ path = 'docs', uri = 'a://' }}]"
+    );
+    let node = workdir.serve_config(&config).await;
+    for way in
+        [["--url", &node.url, "--token", "p"], ["--redis", redis, "--redis-prefix", "app:prod"]]
+    {
+        let publish = async |args: &[&str]| {
+            run_to_end(workdir.command(&["publish"]).args(args).args(way)).await.code
+        };
+        let mut changes = node.listen(&["a://x/1", "a://y/2", "a://z/3", "a://last"]).await;
+        assert_eq!(publish(&["--prefix", "a://x/", "--prefix", "a://y"]).await, 0);
+        let mut heard = [changes.next().await, changes.next().await];
+        heard.sort();
+        assert_eq!(heard, ["a://x/1", "a://y/2"]);
+        assert_eq!(publish(&["--prefix", "docs/"]).await, 2);
+        assert_eq!(publish(&["a://last"]).await, 0);
+        assert_eq!(changes.next().await, "a://last");
+    }
+    let unclear =
+        workdir.run(&["publish", "a://b", "--redis", redis, "--prefix", "app:prod"]).await;
+    assert!(unclear.code == 2 && unclear.stderr.contains("--redis-prefix"), "{unclear:?}");
+}
+
+#[tokio::test]
 async fn watch_outlives_its_node_and_reports_what_it_may_have_missed() {
     let workdir = Workdir::new();
     let listen = format!("127.0.0.1:{}", free_port());
