@@ -45,6 +45,21 @@ unpack_promtool() {
   } || give_up "promtool, which comes with Prometheus"
 }
 
+# unpack_server PACKAGE
+# Installing the package would also start its service, so only the libraries that it needs are
+# installed.
+unpack_server() {
+  echo "Unpacking $1 from Debian"
+  {
+    update_debian && (
+      cd "$(mktemp -d)" && apt-get download -qq "$1" && dpkg-deb --extract ./*.deb . &&
+        libraries=$(dpkg-deb --field ./*.deb Depends | tr , '\n' | grep '^ *lib' | paste -sd ,) &&
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get satisfy -y -qq --no-install-recommends "$libraries" >/dev/null &&
+        cp "usr/sbin/$1" "$tools/bin/" && rm -r "$PWD"
+    )
+  } || give_up "$1"
+}
+
 # from_conda_forge PACKAGE=VERSION PROGRAM...
 from_conda_forge() {
   echo "Installing $1 from conda-forge"
@@ -75,6 +90,9 @@ has openssl || from_debian openssl
 has ps || from_debian procps
 python3 -c 'import ensurepip' 2>/dev/null || from_debian python3-venv
 has promtool || unpack_promtool
+# These are run rather than looked for, since a kept copy may have outlived its libraries.
+haproxy -v >/dev/null 2>&1 || unpack_server haproxy
+nginx -v >/dev/null 2>&1 || unpack_server nginx
 has valkey-server || from_conda_forge valkey-server valkey-server
 node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null ||
   from_conda_forge nodejs=22 node npm npx

@@ -1,6 +1,7 @@
 //! The `mcpcast` binary, run as its users run it.
 #![cfg(unix)]
 
+mod balancers;
 mod commands;
 mod folder_reads;
 mod folder_watch;
