@@ -1,10 +1,11 @@
 //! Resources, tools and prompts as an application collects them.
 
+use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
 use super::checks::{CheckedResource, CheckedTool, check_prompt};
-use super::error::ErrorMapper;
+use super::error::{ErrorMapper, unwrap_as};
 use super::states::States;
 use super::{BuildError, Declares, Error, Prompt, Resource, Tool};
 
@@ -95,7 +96,8 @@ impl Catalog {
     }
 
     /// Says what clients are told when a handler fails with an error of the type `E`, also when it
-    /// is the source of another error or is inside an `anyhow::Error`.
+    /// is the source of another error or is inside an `anyhow::Error`, a `Box`, an `Arc` or an
+    /// `io::Error`. A variant that is `#[error(transparent)]` hides what it holds, so map its enum.
     ///
     /// Where `convert` gives `None`, the error is logged and the client gets "Internal error".
     ///
@@ -111,7 +113,7 @@ impl Catalog {
         mut self,
         convert: impl Fn(&E) -> Option<Error> + Send + Sync + 'static,
     ) -> Self {
-        self.error_mappers.push(Arc::new(move |error| convert(error.downcast_ref()?)));
+        self.error_mappers.push(Arc::new(move |error| convert(unwrap_as(error)?)));
         self
     }
 
@@ -180,6 +182,11 @@ impl Catalog {
     /// Removes the prompt of this name, and says whether there was one.
     pub fn remove_prompt(&mut self, name: &str) -> bool {
         remove(&mut self.prompts, |prompt| prompt.info.name == name)
+    }
+
+    /// Removes the state of the type `T`, and says whether there was any.
+    pub fn remove_state<T: 'static>(&mut self) -> bool {
+        self.states.remove(TypeId::of::<T>())
     }
 }
 

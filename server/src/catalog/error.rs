@@ -15,6 +15,21 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 /// Converts the errors of one type. See [`Catalog::map_error`](super::Catalog::map_error).
 pub(super) type ErrorMapper = Arc<dyn Fn(&(dyn StdError + 'static)) -> Option<Error> + Send + Sync>;
 
+/// The `E` that `error` is or holds. These three wrappers leave what they hold out of the chain of
+/// sources.
+pub(super) fn unwrap_as<'a, E: StdError + 'static>(
+    error: &'a (dyn StdError + 'static),
+) -> Option<&'a E> {
+    if let Some(boxed) = error.downcast_ref::<Box<E>>() {
+        return Some(boxed);
+    }
+    if let Some(shared) = error.downcast_ref::<Arc<E>>() {
+        return Some(shared);
+    }
+    let inside_io_error = || error.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref();
+    error.downcast_ref().or_else(inside_io_error)
+}
+
 /// The result of a handler.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -34,6 +34,10 @@ impl States {
         self.0.get(&TypeId::of::<T>())?.value.downcast_ref()
     }
 
+    pub(super) fn remove(&mut self, id: TypeId) -> bool {
+        self.0.remove(&id).is_some()
+    }
+
     pub(super) fn contains(&self, id: TypeId) -> bool {
         self.0.contains_key(&id)
     }

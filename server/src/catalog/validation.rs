@@ -37,7 +37,9 @@ impl Validator {
         if type_enforces_it {
             return Ok(Self {});
         }
-        Err("has rules that no Rust type enforces: turn on mcpcast's `validation` feature".into())
+        let reason = "has a rule such as a range, a pattern or a length (which a `char` has too): \
+                      turn on mcpcast's `validation` feature";
+        Err(reason.into())
     }
 
     #[expect(clippy::unused_self, reason = "it has the signature of the real validator")]

@@ -95,9 +95,9 @@ impl Operation {
         }
     }
 
-    /// Who is calling.
+    /// Who is calling. Once middleware has asked, a read's result is sent as private.
     pub fn caller(&self) -> &Caller {
-        &self.request.peer.caller
+        &self.request.peer_for_middleware().caller
     }
 
     /// The request's `_meta`, which is empty if it has none.
@@ -117,7 +117,7 @@ impl Operation {
 
     /// A value that the application's HTTP layers put in the request's extensions.
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        self.request.peer.http_extensions.get()
+        self.request.peer_for_middleware().http_extensions.get()
     }
 
     /// Whether a handler started it on the client's behalf, as with

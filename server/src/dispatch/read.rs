@@ -51,9 +51,9 @@ enum Fetched {
     Fresh(Vec<Contents>),
 }
 
-/// What the resource declares, unless its handler has made this result depend on the caller.
+/// What the resource declares, unless this result may depend on the caller.
 fn cache_hint(resource: &Resource, request: &RequestState) -> CacheHint {
-    if !request.is_personal() {
+    if !request.is_personal() && !request.is_private() {
         resource.hint
     } else if request.has_asked() {
         CacheHint::default()

@@ -87,7 +87,7 @@ impl Hooks {
         let peer = Peer::new(Revision::LATEST, Caller::anonymous());
         let request = self.dispatcher.upgrade()?.request_state(peer);
         let (resource, variables) = request.catalog.find(uri).ok()??;
-        if !resource.has_subscriber_hooks() {
+        if !resource.has_subscriber_hooks() || !resource.accepts(&variables) {
             return None;
         }
         let cx = request.context(Input::Resource { uri: uri.to_string(), variables });

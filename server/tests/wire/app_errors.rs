@@ -47,9 +47,25 @@ fn with_context(id: u32) -> anyhow::Result<String> {
     find(id).context("cannot load the order")
 }
 
+#[resource("box://{id}")]
+fn in_box(id: u32) -> anyhow::Result<String> {
+    Ok(find(id).map_err(Box::new)?)
+}
+
+#[resource("arc://{id}")]
+fn in_arc(id: u32) -> Result<String, std::sync::Arc<ShopError>> {
+    Ok(find(id)?)
+}
+
+#[resource("io://{id}")]
+fn in_io_error(id: u32) -> std::io::Result<String> {
+    find(id).map_err(std::io::Error::other)
+}
+
 fn shop() -> Builder {
     let builder =
         bare().resource(own).resource(converted).resource(in_anyhow).resource(with_context);
+    let builder = builder.resource(in_box).resource(in_arc).resource(in_io_error);
     builder.map_error(|error: &ShopError| match error {
         ShopError::Missing => Some(Error::not_found()),
         ShopError::Shipped(_) => Some(Error::message(error.to_string())),
@@ -60,7 +76,7 @@ fn shop() -> Builder {
 #[tokio::test]
 async fn an_error_means_the_same_however_the_handler_returns_it() {
     let peer = Node::start(shop()).await.modern();
-    for scheme in ["own", "converted", "anyhow", "context"] {
+    for scheme in ["own", "converted", "anyhow", "context", "box", "arc", "io"] {
         let error = async |id| peer.read(&format!("{scheme}://{id}")).await.error().await;
         assert_eq!(error(0).await["data"]["uri"], format!("{scheme}://0"));
         assert_eq!(error(1).await, json!({ "code": -32603, "message": "order 1 has shipped" }));

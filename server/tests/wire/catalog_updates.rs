@@ -348,3 +348,18 @@ async fn the_builders_state_and_error_mappers_outlast_a_whole_new_catalog() {
     update(&node, |catalog| *catalog = Catalog::new().resource(failing)).await;
     assert_eq!(node.modern().read("x://it").await.error().await["message"], "mapped");
 }
+
+#[tokio::test]
+async fn a_module_with_state_can_be_reloaded() {
+    let module = |version: u8| {
+        let read = |State(version): State<u8>| async move { version.to_string() };
+        Catalog::new().resource(Resource::new("x://version", read)).state(version)
+    };
+    let node = Node::start(bare().merge(module(1))).await;
+    update(&node, |catalog| {
+        assert!(catalog.remove_resource("x://version") && catalog.remove_state::<u8>());
+        catalog.add_catalog(module(2));
+    })
+    .await;
+    assert_eq!(node.modern().text("x://version").await, "2");
+}

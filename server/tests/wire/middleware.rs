@@ -178,16 +178,15 @@ async fn a_changed_read_is_private_and_never_reaches_the_cache() {
         .cache_scope(CacheScope::Public);
     let builder = with_tokens(bare()).allow_anonymous().resource(news).state(log.clone());
     let node = Node::start(builder.middleware(sign)).await;
-    for (token, text, scope) in [
-        (Some("ada"), "news for ada", "private"),
-        (Some("bob"), "news for bob", "private"),
-        (None, "news", "public"),
-    ] {
+    // The unchanged result is private too, or a shared cache could give it to the others.
+    for (token, text) in
+        [(Some("ada"), "news for ada"), (Some("bob"), "news for bob"), (None, "news")]
+    {
         let peer = token.map_or(node.modern(), |token| node.modern().token(token));
         let result = peer.read("news://today").await.result().await;
         assert_eq!(result["contents"][0]["text"], text);
         assert_eq!(result["contents"][0]["uri"], "news://today");
-        assert_eq!(result["cacheScope"], scope);
+        assert_eq!(result["cacheScope"], "private");
     }
     assert_eq!(log.take(), ["ran"]);
 }

@@ -106,11 +106,14 @@ async fn a_guard_that_needs_the_middlewares_values_loses_no_subscription_to_a_ga
 
 #[tokio::test]
 async fn the_apps_routes_and_the_handlers_know_the_clients_address() {
-    let handler = Resource::new("address://it", |cx: Context| async move {
-        cx.extension::<ConnectInfo<SocketAddr>>().map(|info| info.ip().to_string())
-    });
+    let builder = || {
+        bare().resource(Resource::new("address://it", |cx: Context| async move {
+            cx.extension::<ConnectInfo<SocketAddr>>().map(|info| info.ip().to_string())
+        }))
+    };
+    assert_eq!(Node::start(builder()).await.modern().text("address://it").await, "127.0.0.1");
     let route = get(async |ConnectInfo(address): ConnectInfo<SocketAddr>| axum::Json(address.ip()));
-    let node = mounted(bare().resource(handler), |mcp| mcp.route("/address", route)).await;
+    let node = mounted(builder(), |mcp| mcp.route("/address", route)).await;
     assert_eq!(Reply::to(http().get(node.url("/address"))).await.message().await, "127.0.0.1");
     assert_eq!(node.modern().text("address://it").await, "127.0.0.1");
 }

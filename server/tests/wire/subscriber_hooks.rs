@@ -64,6 +64,15 @@ async fn they_run_on_the_node_that_has_the_stream_and_move_with_it() {
 }
 
 #[tokio::test]
+async fn a_uri_whose_variables_do_not_parse_starts_nothing() {
+    let log = Log::default();
+    let node = Node::start(feeds(&log)).await;
+    let _invalid = node.modern().watch(&["feed://abc"]).await;
+    let _valid = node.modern().watch(&["feed://2"]).await;
+    log.expect(&["follow 2"]).await;
+}
+
+#[tokio::test]
 async fn a_caller_who_may_not_subscribe_starts_nothing() {
     let log = Log::default();
     let private =

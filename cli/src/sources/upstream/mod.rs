@@ -62,6 +62,8 @@ impl Upstream {
         let upstream = Arc::new(self);
         let reader = upstream.clone();
         let mut resource = Resource::new(uri, move |cx: Context| reader.clone().read(cx))
+            // Building the URL refuses `..` together with `.` and empty values, and says why.
+            .allow_parent_segments(true)
             .server_cache(!depends_on_caller);
         if depends_on_caller {
             resource =

@@ -42,6 +42,8 @@ pub struct Requirements {
     pub(in crate::catalog) arguments: Option<TypeSchema>,
     /// For a handler that parses the URI's variables, how to bring them into one spelling.
     pub(in crate::catalog) respell: Option<fn(&Variables) -> Option<Variables>>,
+    /// For such a handler, whether they parse.
+    pub(in crate::catalog) parses: Option<fn(&Variables) -> bool>,
 }
 
 #[derive(Debug)]
@@ -81,6 +83,7 @@ impl<T: DeserializeOwned> FromContext for Vars<T> {
 
     fn require(requirements: &mut Requirements) {
         requirements.respell = Some(strings::respell::<T>);
+        requirements.parses = Some(|variables| strings::parse::<T>(variables).is_ok());
     }
 }
 

@@ -5,7 +5,9 @@ use crate::catalog::{Error, Result};
 
 /// An async function or closure with up to twelve arguments, each of them [`FromContext`].
 #[diagnostic::on_unimplemented(
-    note = "a handler returns a future, and each of its arguments implements `FromContext`",
+    note = "a handler is an `async fn` or an async closure",
+    note = "each argument implements `FromContext`: take a URI's variables as `Vars<T>`, a tool's \
+            arguments as `Args<T>` and a method's parameters as `Params<T>`",
     note = "`State` and `Json` must be mcpcast's, not axum's"
 )]
 pub trait Handler<Arguments>: Send + Sync + 'static {

@@ -39,6 +39,7 @@ pub(crate) struct RequestState {
     meta: OnceLock<Meta>,
     questions: Questions,
     is_personal: AtomicBool,
+    is_private: AtomicBool,
     /// Whether a handler of this request, or of one nested in it, has asked the client anything.
     has_asked: AtomicBool,
     /// For an operation that a handler started, the request which that handler is serving.
@@ -63,6 +64,7 @@ impl RequestState {
             meta: OnceLock::new(),
             questions: Questions::default(),
             is_personal: AtomicBool::new(false),
+            is_private: AtomicBool::new(false),
             has_asked: AtomicBool::new(false),
             parent: None,
         }
@@ -143,6 +145,18 @@ impl RequestState {
     pub(super) fn personal_peer(&self) -> &Peer {
         self.mark_personal();
         &self.peer
+    }
+
+    /// The peer, for middleware. It sits outside the node's cache, which so stays in use, but it may
+    /// refuse or change the result for some callers, so no cache further out may share it.
+    pub(crate) fn peer_for_middleware(&self) -> &Peer {
+        self.is_private.store(true, Ordering::Relaxed);
+        &self.peer
+    }
+
+    /// Whether middleware has looked at who is calling.
+    pub(crate) fn is_private(&self) -> bool {
+        self.is_private.load(Ordering::Relaxed)
     }
 
     /// Whether a handler has looked at anything that sets this request apart from others.

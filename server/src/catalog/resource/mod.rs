@@ -223,6 +223,12 @@ impl Resource {
         Ok(contents)
     }
 
+    /// Whether the variables are of the types that its handler takes.
+    pub(crate) fn accepts(&self, variables: &Variables) -> bool {
+        let Some(parses) = self.read.requirements.parses else { return true };
+        std::panic::catch_unwind(|| parses(variables)).unwrap_or(false)
+    }
+
     /// The variables with each number as its handler's type would write it, if that differs.
     pub(super) fn respell(&self, variables: &Variables) -> Option<Variables> {
         let respell = self.read.requirements.respell?;
