@@ -68,9 +68,12 @@ fn read_token(
 fn read_jwt(mut table: Table<'_>) -> Result<Option<Jwt>> {
     let issuer = table.get::<String>("issuer")?;
     let audience = table.get::<String>("audience")?;
+    let audience_claim = table.get::<String>("audience_claim")?;
     let jwks_url = table.get::<String>("jwks_url")?;
     let tenant_claim = table.get::<String>("tenant_claim")?;
     let scope_claim = table.get::<String>("scope_claim")?;
+    let scope_prefix = table.get::<String>("scope_prefix")?;
+    let advertise_scopes = table.list::<String>("advertise_scopes")?.unwrap_or_default();
     let refresh = table.get("refresh_ms")?.map(|Positive(interval)| interval);
     table.finish()?;
     if !table.is_used() {
@@ -84,14 +87,20 @@ fn read_jwt(mut table: Table<'_>) -> Result<Option<Jwt>> {
             .map_err(|error| table.error("jwks_url", error))?,
         None => Jwt::discover(&issuer, &audience).map_err(|error| table.error("issuer", error))?,
     };
+    if let Some(claim) = audience_claim {
+        jwt = jwt.audience_claim(claim);
+    }
     if let Some(claim) = tenant_claim {
         jwt = jwt.tenant_claim(claim);
     }
     if let Some(claim) = scope_claim {
         jwt = jwt.scope_claim(claim);
     }
+    if let Some(prefix) = scope_prefix {
+        jwt = jwt.scope_prefix(prefix);
+    }
     if let Some(interval) = refresh {
         jwt = jwt.refresh_every(interval);
     }
-    Ok(Some(jwt))
+    Ok(Some(jwt.advertise_scopes(advertise_scopes)))
 }

@@ -36,8 +36,16 @@ pub trait Authenticator: Send + Sync + 'static {
     async fn authenticate(&self, token: &str) -> Result<Caller, AuthError>;
 
     /// The authorization servers that issue its tokens, for the protected-resource metadata.
+    /// A server with no issuer at all serves no metadata.
     fn issuers(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// What a client must ask the issuer for, to get a token that holds the `needed` scopes.
+    ///
+    /// Clients are told the answer of the first authenticator that has [issuers](Self::issuers).
+    fn scopes_to_request(&self, needed: &[&str]) -> Vec<String> {
+        needed.iter().map(|scope| (*scope).to_owned()).collect()
     }
 
     /// Whether any of its tokens could hold `scope`.

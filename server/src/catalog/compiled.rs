@@ -230,16 +230,14 @@ impl CompiledCatalog {
         is_same.then_some(plain)
     }
 
-    /// The scopes that anything here needs. Those of things that are restricted to tenants are left
-    /// out, since other callers may not know of them.
-    pub(crate) fn public_scopes(&self) -> BTreeSet<&str> {
+    /// The scopes that anything here needs.
+    pub(crate) fn scopes(&self) -> BTreeSet<&str> {
         let resources = self.fixed.values().chain(self.templates.values());
         let resources = resources.map(|resource| &resource.access);
         let tools = self.tools.values().map(|checked| &checked.tool.access);
         let prompts = self.prompts.values().map(|prompt| &prompt.access);
-        let public =
-            resources.chain(tools).chain(prompts).filter(|access| access.tenants.is_none());
-        public.flat_map(|access| &access.scopes).map(String::as_str).collect()
+        let all = resources.chain(tools).chain(prompts);
+        all.flat_map(|access| &access.scopes).map(String::as_str).collect()
     }
 
     /// Checks that there is state for a handler which is not part of the catalog.

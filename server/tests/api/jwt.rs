@@ -1,6 +1,7 @@
 //! JWTs, checked against an issuer on a socket.
 
 mod issuer;
+mod providers;
 
 use std::time::Duration;
 

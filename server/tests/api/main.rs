@@ -3,4 +3,5 @@
 mod catalog;
 mod client;
 mod jwt;
+mod metadata;
 mod support;

@@ -51,7 +51,9 @@ async fn nested_under_a_path_every_transport_works() {
 #[tokio::test]
 async fn nested_under_a_path_a_challenge_leads_to_metadata_about_that_endpoint() {
     for public in [None, Some("http://localhost/api/mcp")] {
-        let builder = public.into_iter().fold(with_tokens(docs()), Builder::public_url);
+        let builder = public
+            .into_iter()
+            .fold(docs().authenticator(crate::tokens::Issuer), Builder::public_url);
         let node = mounted(builder, |mcp| Router::new().nest("/api", mcp)).await;
         let peer = node.modern().at(node.url("/api/mcp")).header("host", "localhost");
         let refused = peer.read("doc://a").await;

@@ -12,7 +12,7 @@ use crate::support::*;
 const METADATA: &str = "/.well-known/oauth-protected-resource";
 
 /// Takes a number as a token that is good for so many milliseconds from each use.
-struct Issuer;
+pub struct Issuer;
 
 #[async_trait::async_trait]
 impl Authenticator for Issuer {

@@ -2,17 +2,19 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use jsonwebtoken::errors::{Error, ErrorKind};
-use jsonwebtoken::{Algorithm, Validation};
 use serde_json::Value;
 
 use super::{JwtError, invalid};
 use crate::auth::{AuthError, Caller};
 
+/// How far the issuer's clock may be ahead, for a token that has only just become valid.
+const CLOCK_SKEW: Duration = Duration::from_secs(60);
+
 #[derive(Debug)]
 pub(super) struct ClaimRules {
     pub issuer: String,
     audience: String,
+    pub audience_claim: String,
     pub tenant_claim: Option<String>,
     /// The scopes come from the first of these claims that the token has.
     pub scope_claims: Vec<String>,
@@ -27,20 +29,28 @@ impl ClaimRules {
         Ok(Self {
             issuer: required("issuer", issuer)?,
             audience: required("audience", audience)?,
+            audience_claim: "aud".to_owned(),
             tenant_claim: None,
             scope_claims: vec!["scope".to_owned(), "scp".to_owned()],
         })
     }
 
-    pub fn validation(&self, algorithm: Algorithm) -> Validation {
-        let mut validation = Validation::new(algorithm);
-        validation.set_required_spec_claims(&["iss", "aud", "exp"]);
-        validation.set_issuer(&[&self.issuer]);
-        validation.set_audience(&[&self.audience]);
-        validation.validate_nbf = true;
-        // Verified tokens are cached, so their expiry is checked on every use instead.
-        validation.validate_exp = false;
-        validation
+    /// Checks whom a token is from and for, and that it has become valid. Verified tokens are
+    /// cached, so their expiry is checked on every use instead.
+    pub fn validate(&self, claims: &Value) -> Result<(), AuthError> {
+        if !claim_includes(claims, "iss", &self.issuer)? {
+            return Err(invalid("the token is from another issuer"));
+        }
+        if !claim_includes(claims, &self.audience_claim, &self.audience)? {
+            return Err(invalid("the token is for another audience"));
+        }
+        if !claims["nbf"].is_null() {
+            let not_before = timestamp(&claims["nbf"]).ok_or_else(|| missing_claim("nbf"))?;
+            if not_before > SystemTime::now() + CLOCK_SKEW {
+                return Err(invalid("the token is not valid yet"));
+            }
+        }
+        Ok(())
     }
 
     pub fn caller(&self, claims: &Value) -> Result<Caller, AuthError> {
@@ -67,6 +77,15 @@ fn find_claim<'a>(claims: &'a Value, name: &str) -> Option<&'a Value> {
     claims.get(name).or_else(|| name.split('.').try_fold(claims, |object, key| object.get(key)))
 }
 
+/// Whether the claim `name` is `expected`, or an array that holds it.
+fn claim_includes(claims: &Value, name: &str, expected: &str) -> Result<bool, AuthError> {
+    match find_claim(claims, name) {
+        Some(Value::String(value)) => Ok(value == expected),
+        Some(Value::Array(values)) => Ok(values.iter().any(|value| value == expected)),
+        _ => Err(missing_claim(name)),
+    }
+}
+
 /// Returns the subject or tenant that a claim names, if it names exactly one.
 fn single_name(claim: &Value) -> Option<String> {
     match claim {
@@ -84,17 +103,4 @@ fn timestamp(claim: &Value) -> Option<SystemTime> {
 
 fn missing_claim(claim: &str) -> AuthError {
     invalid(format!("the token has no usable `{claim}` claim"))
-}
-
-/// Says why a correctly signed token failed validation, without quoting the token.
-pub(super) fn validation_error(error: Error) -> AuthError {
-    match error.kind() {
-        ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
-            missing_claim(claim)
-        }
-        ErrorKind::InvalidIssuer => invalid("the token is from another issuer"),
-        ErrorKind::InvalidAudience => invalid("the token is for another audience"),
-        ErrorKind::ImmatureSignature => invalid("the token is not valid yet"),
-        _ => invalid("the token is malformed"),
-    }
 }

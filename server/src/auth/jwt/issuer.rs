@@ -72,6 +72,8 @@ impl Issuer {
             .ok_or(JwtError::NotAUrl(setting))?;
         let http =
             mcpcast_tls::http_client(true).map_err(|error| JwtError::Client(error.into()))?;
+        // Some firewalls refuse a request that has no `User-Agent`.
+        let http = http.user_agent(concat!("mcpcast/", env!("CARGO_PKG_VERSION")));
         // Neither metadata nor a redirect may lead from https to plain http.
         let http = http.https_only(url.scheme() == "https").build();
         Ok(Self { http: http.map_err(|error| JwtError::Client(error.into()))?, url, discovered })

@@ -3,13 +3,12 @@
 use std::fmt;
 use std::num::NonZeroUsize;
 
-use jsonwebtoken::errors::{Error, ErrorKind};
-use jsonwebtoken::jwk::{Jwk, KeyOperations, PublicKeyUse};
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation, decode};
 use lru::LruCache;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::signature::PublicKey;
+use super::token::SignedToken;
 use crate::auth::{Caller, Secret};
 
 const MAX_CACHED_TOKENS: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
@@ -24,32 +23,22 @@ impl KeySet {
     /// Keeps the public signing keys among `published`, and skips any other or unknown kind.
     pub fn new(published: Vec<Value>) -> Self {
         Self {
-            keys: published.into_iter().filter_map(PublicKey::parse).collect(),
+            keys: published.iter().filter_map(PublicKey::from_jwk).collect(),
             verified_tokens: Mutex::new(LruCache::new(MAX_CACHED_TOKENS)),
         }
     }
 
     pub fn has_same_keys(&self, other: &Self) -> bool {
         self.keys.len() == other.keys.len()
-            && self.keys.iter().all(|ours| other.keys.iter().any(|theirs| theirs.jwk == ours.jwk))
+            && self.keys.iter().all(|ours| other.keys.contains(ours))
     }
 
-    /// Returns the token's claims or what is wrong with them, or `None` if no key here signed it.
-    pub fn verify(
-        &self,
-        token: &str,
-        header: &Header,
-        validation: &Validation,
-    ) -> Option<Result<Value, Error>> {
-        for key in self.keys.iter().filter(|key| key.matches(header)) {
-            match decode(token, &key.decoding_key, validation) {
-                Ok(decoded) => return Some(Ok(decoded.claims)),
-                // A token with no key id may have been signed by one of the other keys.
-                Err(error) if *error.kind() == ErrorKind::InvalidSignature => {}
-                Err(error) => return Some(Err(error)),
-            }
-        }
-        None
+    /// Whether one of these keys signed `token`. A token with no key id is tried against each.
+    pub fn has_signed(&self, token: &SignedToken<'_>) -> bool {
+        self.keys.iter().any(|key| {
+            (token.key_id.is_none() || key.id.is_none() || token.key_id == key.id)
+                && key.verifies(token.algorithm, token.signed_text.as_bytes(), &token.signature)
+        })
     }
 
     /// Returns the caller of a token that these keys have verified before.
@@ -64,35 +53,6 @@ impl KeySet {
 
 impl fmt::Debug for KeySet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.keys.iter().map(|key| &key.jwk.common.key_id)).finish()
+        f.debug_list().entries(self.keys.iter().map(|key| &key.id)).finish()
     }
-}
-
-struct PublicKey {
-    jwk: Jwk,
-    decoding_key: DecodingKey,
-}
-
-impl PublicKey {
-    fn parse(published: Value) -> Option<Self> {
-        let jwk = serde_json::from_value(published).ok().filter(is_for_signatures)?;
-        let decoding_key = DecodingKey::from_jwk(&jwk).ok()?;
-        let is_asymmetric = decoding_key.family() != AlgorithmFamily::Hmac;
-        is_asymmetric.then_some(Self { jwk, decoding_key })
-    }
-
-    /// Whether a token with this header could have been signed by this key.
-    fn matches(&self, header: &Header) -> bool {
-        let key_id = &self.jwk.common.key_id;
-        (header.kid.is_none() || key_id.is_none() || header.kid == *key_id)
-            && self.decoding_key.family() == header.alg.family()
-            && self.jwk.common.key_algorithm.is_none_or(|algorithm| algorithm == header.alg.into())
-    }
-}
-
-fn is_for_signatures(jwk: &Jwk) -> bool {
-    let purpose = jwk.common.public_key_use.as_ref();
-    let operations = jwk.common.key_operations.as_ref();
-    purpose.is_none_or(|purpose| *purpose == PublicKeyUse::Signature)
-        && operations.is_none_or(|operations| operations.contains(&KeyOperations::Verify))
 }

@@ -4,20 +4,23 @@ mod cache;
 mod claims;
 mod issuer;
 mod keys;
+mod purpose;
+mod signature;
+mod token;
 
 use std::time::{Duration, SystemTime};
-
-use jsonwebtoken::{AlgorithmFamily, decode_header};
 
 use self::cache::KeyCache;
 use self::claims::ClaimRules;
 use self::issuer::Issuer;
 pub use self::issuer::JwtError;
+use self::token::SignedToken;
 use crate::auth::{AuthError, Authenticator, Caller, Secret};
 
 /// An [`Authenticator`] for JWTs signed by one issuer for one audience.
 ///
 /// A token must be signed with RSA, ECDSA or Ed25519, and hold `iss`, `aud`, `exp` and `sub`.
+/// One that is marked as an ID token, or is bound to a key or a certificate, is refused.
 /// Once verified it is remembered until it expires or the issuer's keys change.
 ///
 /// The keys are fetched for the first token, again when a token names an unknown key (at most
@@ -37,6 +40,8 @@ use crate::auth::{AuthError, Authenticator, Caller, Secret};
 pub struct Jwt {
     rules: ClaimRules,
     key_cache: KeyCache,
+    scope_prefix: String,
+    extra_scopes: Vec<String>,
 }
 
 impl Jwt {
@@ -53,7 +58,20 @@ impl Jwt {
     }
 
     fn new(name: &str, audience: &str, issuer: Issuer) -> Result<Self, JwtError> {
-        Ok(Self { rules: ClaimRules::new(name, audience)?, key_cache: KeyCache::new(issuer) })
+        Ok(Self {
+            rules: ClaimRules::new(name, audience)?,
+            key_cache: KeyCache::new(issuer),
+            scope_prefix: String::new(),
+            extra_scopes: Vec::new(),
+        })
+    }
+
+    /// Looks for the audience in this claim, rather than in `aud`.
+    ///
+    /// Amazon Cognito's access tokens have no `aud`, and name the app client in `client_id`.
+    pub fn audience_claim(mut self, name: impl Into<String>) -> Self {
+        self.rules.audience_claim = name.into();
+        self
     }
 
     /// Takes the caller's tenant from this claim, and refuses a token without exactly one.
@@ -72,6 +90,22 @@ impl Jwt {
         self
     }
 
+    /// Tells clients to put `prefix` before each scope that they ask the issuer for.
+    ///
+    /// Microsoft Entra is asked for `api://app/orders.read`, and its token then has `orders.read`.
+    /// The prefix is `api://app/`, and a resource names the scope as the token does.
+    pub fn scope_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.scope_prefix = prefix.into();
+        self
+    }
+
+    /// Tells clients to ask for these scopes too, such as `offline_access`. They get no
+    /// [prefix](Self::scope_prefix), and a token need not have them.
+    pub fn advertise_scopes(mut self, scopes: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.extra_scopes.extend(scopes.into_iter().map(Into::into));
+        self
+    }
+
     /// Sets how often the keys are fetched again, by default every 5 minutes. A key that the issuer
     /// withdraws stops working within twice this time.
     pub fn refresh_every(mut self, period: Duration) -> Self {
@@ -87,26 +121,21 @@ impl Jwt {
         {
             return Ok(caller);
         }
-        let header = decode_header(token).map_err(|_| invalid("the token is not a signed JWT"))?;
-        if header.alg.family() == AlgorithmFamily::Hmac {
-            return Err(invalid("the token must be signed with an asymmetric key"));
-        }
-        if header.crit.is_some() {
-            return Err(invalid("the token depends on an extension that is not supported"));
-        }
-
-        let validation = self.rules.validation(header.alg);
+        let token = SignedToken::parse(token)?;
         let mut keys = self.key_cache.get().await?;
         if let Some(caller) = keys.cached_caller(&secret) {
             return Ok(caller);
         }
-        let mut claims = keys.verify(token, &header, &validation);
-        if claims.is_none() {
+        if !keys.has_signed(&token) {
             keys = self.key_cache.refresh_for_unknown_key().await?;
-            claims = keys.verify(token, &header, &validation);
+            if !keys.has_signed(&token) {
+                return Err(invalid("the token is not signed by the issuer"));
+            }
         }
-        let claims = claims.ok_or_else(|| invalid("the token is not signed by the issuer"))?;
-        let caller = self.rules.caller(&claims.map_err(claims::validation_error)?)?;
+        let claims = token.claims()?;
+        purpose::require_bearer_access_token(token.media_type.as_deref(), &claims)?;
+        self.rules.validate(&claims)?;
+        let caller = self.rules.caller(&claims)?;
         keys.cache_caller(secret, caller.clone());
         Ok(caller)
     }
@@ -127,6 +156,17 @@ impl Authenticator for Jwt {
 
     fn issuers(&self) -> Vec<String> {
         vec![self.rules.issuer.clone()]
+    }
+
+    fn scopes_to_request(&self, needed: &[&str]) -> Vec<String> {
+        let mut scopes = Vec::new();
+        for scope in needed {
+            if !self.extra_scopes.iter().any(|extra| extra == scope) {
+                scopes.push(format!("{}{scope}", self.scope_prefix));
+            }
+        }
+        scopes.extend_from_slice(&self.extra_scopes);
+        scopes
     }
 }
 

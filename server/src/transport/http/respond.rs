@@ -100,7 +100,7 @@ impl HttpServer {
             && status != StatusCode::OK
         {
             self.telemetry.refused(status.as_u16());
-            if let Some(challenge) = self.policy.challenge(head, failure) {
+            if let Some(challenge) = self.challenge(head, failure) {
                 headers.insert(header::WWW_AUTHENTICATE, challenge);
             }
             if matches!(failure, FailureKind::OverQuota | FailureKind::Unavailable) {

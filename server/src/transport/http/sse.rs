@@ -48,7 +48,7 @@ impl HttpServer {
         let stream = dispatcher.open_session_stream(sessions.peer(id, caller).await?, None).await?;
         let notifications = NotificationFrames::duplex(Framing::Events, stream);
 
-        let path = head.uri.path();
+        let path = self.policy.public_sse_path(head);
         let endpoint =
             Bytes::from(format!("event: endpoint\ndata: {path}?{SESSION_PARAMETER}{id}\n\n"));
         let frames = stream::iter([endpoint]).chain(until_either_ends(notifications, relayed));

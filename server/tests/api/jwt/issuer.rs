@@ -5,13 +5,13 @@ use std::sync::Arc;
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::rsa::KeySize;
 use aws_lc_rs::signature::{
-    ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RSA_PKCS1_SHA256,
-    RsaKeyPair,
+    ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, EcdsaSigningAlgorithm, Ed25519KeyPair, KeyPair,
+    RSA_PKCS1_SHA256, RsaEncoding, RsaKeyPair,
 };
 use axum::response::IntoResponse;
 use axum::{Json, Router};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use http::{StatusCode, Uri};
+use http::{HeaderMap, StatusCode, Uri};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -30,6 +30,7 @@ pub struct Issuer {
 pub struct IssuerState {
     pub keys: Vec<Value>,
     pub is_down: bool,
+    pub wants_user_agent: bool,
     pub key_fetches: usize,
 }
 
@@ -44,13 +45,16 @@ impl Issuer {
         issuer.publish(keys);
 
         let state = issuer.state.clone();
-        let answer = move |uri: Uri| async move {
+        let answer = move |uri: Uri, headers: HeaderMap| async move {
             let mut state = state.lock();
             if uri == "/keys" {
                 state.key_fetches += 1;
             }
             match uri.path() {
                 _ if state.is_down => StatusCode::BAD_GATEWAY.into_response(),
+                _ if state.wants_user_agent && !headers.contains_key("user-agent") => {
+                    StatusCode::FORBIDDEN.into_response()
+                }
                 "/keys" => Json(json!({ "keys": state.keys })).into_response(),
                 path if path == metadata_path => Json(metadata).into_response(),
                 _ => StatusCode::NOT_FOUND.into_response(),
@@ -96,23 +100,37 @@ impl Key {
     }
 
     pub fn p256(id: &str) -> Self {
-        let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
-        let (x, y) = pair.public_key().as_ref()[1..].split_at(32);
-        let jwk = json!({ "kty": "EC", "crv": "P-256", "x": encode(x), "y": encode(y) });
+        Self::ecdsa(id, "ES256", "P-256", &ECDSA_P256_SHA256_FIXED_SIGNING)
+    }
+
+    pub fn ecdsa(
+        id: &str,
+        algorithm: &str,
+        curve: &str,
+        signing: &'static EcdsaSigningAlgorithm,
+    ) -> Self {
+        let pair = EcdsaKeyPair::generate(signing).unwrap();
+        let coordinates = &pair.public_key().as_ref()[1..];
+        let (x, y) = coordinates.split_at(coordinates.len() / 2);
+        let jwk = json!({ "kty": "EC", "crv": curve, "x": encode(x), "y": encode(y) });
         let sign =
             move |text: &[u8]| pair.sign(&SystemRandom::new(), text).unwrap().as_ref().into();
-        Self::new(id, "ES256", jwk, Box::new(sign))
+        Self::new(id, algorithm, jwk, Box::new(sign))
     }
 
     pub fn rsa(id: &str) -> Self {
+        Self::rsa_with(id, "RS256", &RSA_PKCS1_SHA256)
+    }
+
+    pub fn rsa_with(id: &str, algorithm: &str, padding: &'static dyn RsaEncoding) -> Self {
         let pair = RsaKeyPair::generate(KeySize::Rsa2048).unwrap();
         let n = encode(pair.public_key().modulus().big_endian_without_leading_zero());
         let sign = move |text: &[u8]| {
             let mut signature = vec![0; pair.public_modulus_len()];
-            pair.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), text, &mut signature).unwrap();
+            pair.sign(padding, &SystemRandom::new(), text, &mut signature).unwrap();
             signature
         };
-        Self::new(id, "RS256", json!({ "kty": "RSA", "n": n, "e": "AQAB" }), Box::new(sign))
+        Self::new(id, algorithm, json!({ "kty": "RSA", "n": n, "e": "AQAB" }), Box::new(sign))
     }
 
     pub fn symmetric(id: &str) -> Self {
