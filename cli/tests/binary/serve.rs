@@ -112,6 +112,25 @@ async fn a_jwt_issuer_from_the_environment_closes_the_node_and_is_advertised() {
 }
 
 #[tokio::test]
+async fn scopes_are_advertised_as_the_jwt_table_spells_them() {
+    let workdir = Workdir::new();
+    let issuer = mock(Router::new()).await;
+    let config = format!(
+        "folder = [{{ path = 'docs', scopes = ['read'] }}]
+        [jwt]
+        issuer = '{issuer}'
+        audience = 'a'
+        audience_claim = 'client_id'
+        scope_prefix = 'api://app/'
+        advertise_scopes = ['offline_access']"
+    );
+    let node = workdir.serve_config(&config).await;
+    let metadata = reqwest::get(format!("{}/.well-known/oauth-protected-resource/mcp", node.url));
+    let metadata: Value = metadata.await.unwrap().json().await.unwrap();
+    assert_eq!(metadata["scopes_supported"], json!(["api://app/read", "offline_access"]));
+}
+
+#[tokio::test]
 async fn a_signal_lets_a_read_finish_and_exits_with_0() {
     for signal in [Signal::TERM, Signal::INT] {
         let (arrived, mut arrivals) = mpsc::unbounded_channel();
