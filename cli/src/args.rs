@@ -150,8 +150,11 @@ impl Serve {
 #[derive(Debug, Args)]
 pub struct Remote {
     /// The server's endpoint; one with no path means /mcp
-    #[arg(value_parser = url)]
-    pub url: Url,
+    #[arg(value_parser = endpoint)]
+    pub url: String,
+    /// A header to send with every request; may be repeated
+    #[arg(long = "header", short = 'H', value_name = "NAME: VALUE", value_parser = Secret::parse)]
+    pub headers: Vec<Secret>,
     /// A bearer token [env: MCPCAST_TOKEN]
     #[arg(long, value_parser = Secret::parse)]
     pub token: Option<Secret>,
@@ -202,6 +205,14 @@ pub fn from_env<T: Setting>(variable: &str) -> Option<T> {
 
 /// Parses a URL. With no scheme, as in `127.0.0.1:8080`, it means `http://`.
 fn url(text: &str) -> Result<Url, String> {
-    let scheme = if text.contains("://") { "" } else { "http://" };
-    Setting::parse(&format!("{scheme}{text}"))
+    Setting::parse(&with_scheme(text))
+}
+
+/// Checks a URL but keeps its text, since parsing would turn no path into the path `/`.
+fn endpoint(text: &str) -> Result<String, String> {
+    url(text).map(|_| with_scheme(text))
+}
+
+fn with_scheme(text: &str) -> String {
+    if text.contains("://") { text.to_owned() } else { format!("http://{text}") }
 }

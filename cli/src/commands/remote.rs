@@ -133,15 +133,23 @@ async fn with_client<T>(
     answer.map_err(with_exit_code)
 }
 
-fn connect(Remote { url, token, protocol }: Remote) -> Result<Client, ClientError> {
-    let mut client = Client::new(url.as_str())?;
+fn connect(Remote { url, headers, token, protocol }: Remote) -> Result<Client, ClientError> {
+    let mut client = Client::new(&url)?;
     if let Some(revision) = protocol {
         client = client.with_revision(revision);
     }
-    match token.or_else(|| from_env("MCPCAST_TOKEN")) {
-        Some(Secret(token)) => client.with_token(token),
-        None => Ok(client),
+    if let Some(Secret(token)) = token.or_else(|| from_env("MCPCAST_TOKEN")) {
+        client = client.with_token(token)?;
     }
+    for Secret(header) in headers {
+        let Some((name, value)) = header.split_once(':') else {
+            return Err(ClientError::InvalidSetting(
+                "--header must be like 'X-API-Key: value'".to_owned(),
+            ));
+        };
+        client = client.with_header(name, value)?;
+    }
+    Ok(client)
 }
 
 fn with_exit_code(error: ClientError) -> anyhow::Error {

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use super::incoming::{IncomingMessages, ServerMessage};
 use super::questions::QuestionHandlers;
 use super::reader::MessageReader;
+use super::resume::ResumingReader;
 use super::rpc::RpcClient;
 use super::{ClientError, Result};
 use crate::protocol::Meta;
@@ -59,7 +60,8 @@ impl Request {
             None => Instant::now().checked_add(transport.timeout),
         };
         let response = transport.within_timeout(rpc.send_request(self)).await?;
-        let reader = MessageReader::new(response, silence_limit);
+        let session = rpc.revision().has_sessions().then(|| rpc.clone());
+        let reader = ResumingReader::new(MessageReader::new(response, silence_limit), session);
         Ok(IncomingMessages::new(rpc.clone(), reader, deadline))
     }
 }

@@ -63,7 +63,7 @@ pub enum ClientError {
     Http {
         /// The status code.
         status: u16,
-        /// The status code's name.
+        /// The status code's name, or where a redirect leads.
         message: String,
     },
     /// The server could not be reached, or the connection broke.
@@ -82,6 +82,9 @@ pub enum ClientError {
     /// The server accepted no part of a listener's interest.
     #[error("the server will report none of the changes that were asked for")]
     NothingToHear,
+    /// The server lacks this optional part of the protocol.
+    #[error("the server does not support {0}")]
+    Unsupported(&'static str),
     /// The server's answer is not what the protocol prescribes.
     #[error("unexpected answer from the server: {0}")]
     Protocol(String),
@@ -151,13 +154,14 @@ impl ClientError {
         }
     }
 
-    /// Turns the error of a read of `uri` into `NotFound` if that is what it means. On 2026-07-28
-    /// only `data.uri` tells a missing resource from a bad argument.
+    /// Turns the error of a read of `uri` into `NotFound` if that is what it means. Many servers
+    /// use one code for that and for a bad argument, so `data.uri` or the message has to tell.
     pub(super) fn for_read(self, uri: &str) -> Self {
         match self {
             Self::Rpc { code: RESOURCE_NOT_FOUND, .. } => Self::NotFound { uri: uri.to_owned() },
-            Self::Rpc { code: INVALID_PARAMS, data: Some(data), .. }
-                if data.get("uri").is_some() =>
+            Self::Rpc { code: INVALID_PARAMS, ref data, ref message }
+                if data.as_ref().is_some_and(|data| data.get("uri").is_some())
+                    || says_not_found(message) =>
             {
                 Self::NotFound { uri: uri.to_owned() }
             }
@@ -174,6 +178,13 @@ impl From<RpcError> for ClientError {
     fn from(RpcError { code, message, data }: RpcError) -> Self {
         Self::Rpc { code, message, data }
     }
+}
+
+fn says_not_found(message: &str) -> bool {
+    let message = message.to_ascii_lowercase();
+    ["not found", "unknown resource", "no such resource", "does not exist"]
+        .iter()
+        .any(|phrase| message.contains(phrase))
 }
 
 /// Returns the scopes that a `WWW-Authenticate` challenge names.

@@ -11,8 +11,8 @@ use super::ClientError;
 pub enum Event {
     /// The server announced a change.
     Changed(Change),
-    /// The listener lost its stream and could not resume it. If this change happened meanwhile,
-    /// it was missed.
+    /// The listener lost its stream and cannot be sure of a replay. If this change happened
+    /// meanwhile, it was missed.
     MayHaveChanged(Change),
     /// The stream was lost for this reason, and the listener is trying to get another.
     Disconnected(ClientError),

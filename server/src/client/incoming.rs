@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::questions::AnswerError;
-use super::reader::{MessageReader, RawMessage};
+use super::reader::RawMessage;
+use super::resume::ResumingReader;
 use super::rpc::RpcClient;
 use super::{ClientError, Result, ServerNotification};
 use crate::protocol::names::method;
@@ -27,7 +28,7 @@ pub(super) enum ServerMessage {
 
 pub(super) struct IncomingMessages {
     rpc: Arc<RpcClient>,
-    pub reader: MessageReader,
+    pub reader: ResumingReader,
     /// When the request times out, if it can.
     deadline: Option<Instant>,
     /// Each of these runs a handler, posts its answer, and gives the id of the question.
@@ -37,7 +38,7 @@ pub(super) struct IncomingMessages {
 }
 
 impl IncomingMessages {
-    pub fn new(rpc: Arc<RpcClient>, reader: MessageReader, deadline: Option<Instant>) -> Self {
+    pub fn new(rpc: Arc<RpcClient>, reader: ResumingReader, deadline: Option<Instant>) -> Self {
         Self {
             rpc,
             reader,

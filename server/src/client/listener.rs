@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures_util::future::BoxFuture;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::rpc::RpcClient;
 use super::settings::Settings;
-use super::subscription::Subscription;
-use super::{ClientError, Event, Interest, Result};
+use super::subscription::{Replay, Subscription};
+use super::{Change, ClientError, Event, Interest, Result};
 
 const MAX_DELAY: Duration = Duration::from_secs(5);
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -22,6 +22,8 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 /// The most that a server's `Retry-After` or `retry` can add to a delay.
 const MAX_REQUESTED_DELAY: Duration = Duration::from_secs(60);
+/// How long a server has to replay changes, before the rest are reported as possibly missed.
+const REPLAY_WAIT: Duration = Duration::from_millis(500);
 
 /// A subscription that survives its stream, its session and its server's restarts.
 ///
@@ -46,6 +48,7 @@ impl Listener {
             connected_at: Some(Instant::now()),
             delays: BACKOFF.build().peekable(),
             queued: VecDeque::new(),
+            maybe_missed: Vec::new(),
         }))
     }
 
@@ -97,6 +100,8 @@ struct ListenerState {
     /// The delay before each coming attempt to reconnect, without jitter.
     delays: Peekable<ExponentialBackoff>,
     queued: VecDeque<Event>,
+    /// What may have changed while the stream was lost, and has not been replayed yet.
+    maybe_missed: Vec<Change>,
 }
 
 impl ListenerState {
@@ -111,9 +116,24 @@ impl ListenerState {
             self.reconnect().await?;
             return Ok(Event::Reconnected);
         };
-        match self.subscription.next().await {
-            Ok(change) => Ok(Event::Changed(change)),
+        let next = if self.maybe_missed.is_empty() {
+            self.subscription.next().await
+        } else if let Ok(next) =
+            timeout_at(connected_at + REPLAY_WAIT, self.subscription.next()).await
+        {
+            next
+        } else {
+            let first = self.maybe_missed.remove(0);
+            self.report_maybe_missed();
+            return Ok(Event::MayHaveChanged(first));
+        };
+        match next {
+            Ok(change) => {
+                self.maybe_missed.retain(|missed| *missed != change);
+                Ok(Event::Changed(change))
+            }
             Err(error) => {
+                self.report_maybe_missed();
                 // The delays start over only after a stream that lasted. Otherwise a server that
                 // drops each stream at once would be retried in a tight loop.
                 if self.delays.peek().is_none_or(|delay| connected_at.elapsed() > *delay) {
@@ -125,16 +145,16 @@ impl ListenerState {
         }
     }
 
+    fn report_maybe_missed(&mut self) {
+        self.queued.extend(self.maybe_missed.drain(..).map(Event::MayHaveChanged));
+    }
+
     async fn reconnect(&mut self) -> Result<()> {
         let mut requested_delay = self.subscription.retry_delay();
         loop {
             self.back_off(requested_delay).await;
             match self.try_reconnect().await {
-                Ok(will_replay) => {
-                    if !will_replay {
-                        let changes = self.subscription.accepted.changes();
-                        self.queued.extend(changes.map(Event::MayHaveChanged));
-                    }
+                Ok(()) => {
                     self.connected_at = Some(Instant::now());
                     return Ok(());
                 }
@@ -153,11 +173,18 @@ impl ListenerState {
         sleep(requested_delay.unwrap_or_default().min(MAX_REQUESTED_DELAY) + jittered).await;
     }
 
-    /// Opens a stream again. Returns whether the server will replay the changes that were missed.
-    async fn try_reconnect(&mut self) -> Result<bool> {
+    /// Opens a stream again, and notes what may have been missed.
+    async fn try_reconnect(&mut self) -> Result<()> {
         if self.subscription.has_live_session() {
             match self.subscription.resume().await {
-                Ok(will_replay) => return Ok(will_replay),
+                Ok(Replay::Certain) => return Ok(()),
+                Ok(replay) => {
+                    self.maybe_missed = self.subscription.accepted.changes().collect();
+                    if replay == Replay::Impossible {
+                        self.report_maybe_missed();
+                    }
+                    return Ok(());
+                }
                 Err(error) if error.is_transient() && self.subscription.has_live_session() => {
                     return Err(error);
                 }
@@ -171,6 +198,7 @@ impl ListenerState {
         }
         self.refused = self.wanted.uris_missing_from(&replacement.accepted).into();
         self.subscription = replacement;
-        Ok(false)
+        self.queued.extend(self.subscription.accepted.changes().map(Event::MayHaveChanged));
+        Ok(())
     }
 }

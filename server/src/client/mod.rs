@@ -17,14 +17,18 @@
 //! # }
 //! ```
 
+mod activity;
 mod call;
 mod error;
 mod event;
 mod incoming;
 mod listener;
 mod methods;
+mod negotiate;
 mod questions;
 mod reader;
+mod remote;
+mod resume;
 mod rpc;
 mod settings;
 mod stream;
@@ -108,7 +112,8 @@ struct SharedState {
 }
 
 impl Client {
-    /// A client of the endpoint at `url`. A URL with no path means `/mcp`.
+    /// A client of the endpoint at `url`. A URL with no path means `/mcp`. One whose path is `/`
+    /// means the root, or `/mcp` if the root is no endpoint.
     pub fn new(url: &str) -> Result<Self> {
         Ok(Self::from_settings(Settings::new(Transport::remote(url)?)))
     }
@@ -154,7 +159,7 @@ impl Client {
             {
                 return Ok(rpc.clone());
             }
-            let rpc = RpcClient::connect(&self.settings).await?;
+            let rpc = negotiate::connect(&self.settings).await?;
             *current = Some(rpc.clone());
             Ok(rpc)
         };

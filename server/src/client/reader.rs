@@ -1,8 +1,6 @@
 //! The JSON-RPC messages in a response body, whether it is JSON or a stream of events.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
@@ -11,14 +9,18 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Response};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sse_stream::SseByteStream;
+use tokio::time::Instant;
 
+use super::activity::BodyActivity;
 use super::error::RpcError;
 use super::{ClientError, Result};
 
+pub(super) const EVENT_STREAM: &str = "text/event-stream";
 /// This fits the largest read that a server allows by default, even if JSON escapes every byte.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
@@ -36,6 +38,8 @@ pub(super) struct RawMessage {
 
 pub(super) struct MessageReader {
     frames: BoxStream<'static, Result<Frame>>,
+    activity: Arc<Mutex<BodyActivity>>,
+    pub silence_limit: Option<Duration>,
     /// The id of the last event that was read.
     pub last_event_id: Option<HeaderValue>,
     /// How long the server wants a client to wait before it reconnects.
@@ -54,13 +58,13 @@ impl MessageReader {
     /// Reads a successful response. With a `silence_limit`, it fails when no byte comes for so
     /// long.
     pub fn new(response: Response<Body>, silence_limit: Option<Duration>) -> Self {
-        let content_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
-        let is_stream = content_type.is_some_and(|value| value.starts_with(b"text/event-stream"));
-        let message_bytes = Arc::new(AtomicUsize::new(0));
-        let chunks = read_chunks(response.into_body(), silence_limit, message_bytes.clone());
+        let is_stream = has_media_type(&response, EVENT_STREAM);
+        let activity = Arc::new(Mutex::new(BodyActivity::new()));
+        let chunks = read_chunks(response.into_body(), activity.clone());
         let frames = if is_stream {
+            let activity = activity.clone();
             let to_frame = move |event: sse_stream::Sse| {
-                message_bytes.store(0, Relaxed);
+                activity.lock().message_bytes = 0;
                 let is_message = event.event.is_none_or(|kind| kind == "message");
                 let data = event.data.filter(|_| is_message).unwrap_or_default().into();
                 Frame { data, id: event.id, retry_ms: event.retry }
@@ -73,14 +77,14 @@ impl MessageReader {
             };
             stream::once(whole_body).boxed()
         };
-        Self { frames, last_event_id: None, retry_delay: None }
+        Self { frames, activity, silence_limit, last_event_id: None, retry_delay: None }
     }
 
     /// Waits for the next message, and is safe to cancel. The end of the body is an error, since
     /// nobody reads on after the last message that they expect.
     pub async fn next(&mut self) -> Result<RawMessage> {
         loop {
-            let frame = self.frames.try_next().await?.ok_or(ClientError::StreamEnded)?;
+            let frame = self.next_frame().await?.ok_or(ClientError::StreamEnded)?;
             if let Some(id) = frame.id {
                 self.last_event_id = HeaderValue::try_from(id).ok().filter(|id| !id.is_empty());
             }
@@ -92,6 +96,48 @@ impl MessageReader {
             }
         }
     }
+
+    /// Whether the server has shown that it sends keep-alives on this stream.
+    pub fn has_keep_alives(&self) -> bool {
+        self.activity.lock().has_keep_alives
+    }
+
+    /// Fails when the silence limit passes. Reading may go on after that, with a new limit.
+    async fn next_frame(&mut self) -> Result<Option<Frame>> {
+        let Some(limit) = self.silence_limit else { return self.frames.try_next().await };
+        let mut remaining = limit;
+        self.activity.lock().quiet_since = Instant::now();
+        loop {
+            if let Ok(frame) = tokio::time::timeout(remaining, self.frames.try_next()).await {
+                return frame;
+            }
+            remaining = limit.saturating_sub(self.activity.lock().quiet_since.elapsed());
+            if remaining.is_zero() {
+                return Err(ClientError::Timeout(limit));
+            }
+        }
+    }
+}
+
+pub(super) fn has_media_type(response: &Response<Body>, expected: &str) -> bool {
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let media_type = content_type.and_then(|value| value.split(';').next());
+    media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(expected))
+}
+
+/// Whether this is the stream of an HTTP+SSE server, whose first event says where to post.
+pub(super) async fn begins_with_endpoint_event(response: Response<Body>) -> bool {
+    if !has_media_type(&response, EVENT_STREAM) {
+        return false;
+    }
+    let chunks = read_chunks(response.into_body(), Arc::new(Mutex::new(BodyActivity::new())));
+    let mut events = SseByteStream::new(chunks).boxed();
+    while let Some(Ok(event)) = events.next().await {
+        if event.data.is_some() {
+            return event.event.as_deref() == Some("endpoint");
+        }
+    }
+    false
 }
 
 /// Reads an unsuccessful response, and returns the error that it reports.
@@ -102,32 +148,23 @@ pub(super) async fn read_error(response: Response<Body>) -> ClientError {
     ClientError::from_status(head.status, &head.headers, error)
 }
 
-/// Returns the chunks of `body`. Their sizes are added to `message_bytes`, which the caller resets
-/// after each message, so that no one message can grow without bound.
+/// Returns the chunks of `body`, and records each in `activity`. The caller resets its count of
+/// bytes after each message, so that no one message can grow without bound.
 fn read_chunks(
     body: Body,
-    silence_limit: Option<Duration>,
-    message_bytes: Arc<AtomicUsize>,
+    activity: Arc<Mutex<BodyActivity>>,
 ) -> BoxStream<'static, Result<Bytes>> {
-    let chunks = stream::try_unfold(body.into_data_stream(), move |mut body| {
-        let message_bytes = message_bytes.clone();
-        async move {
-            let chunk = match silence_limit {
-                Some(limit) => tokio::time::timeout(limit, body.try_next())
-                    .await
-                    .map_err(|_| ClientError::Timeout(limit))?,
-                None => body.try_next().await,
-            };
-            let chunk = chunk.map_err(|error| ClientError::Transport(error.into_inner()))?;
-            let Some(chunk) = chunk else { return Ok(None) };
-            if message_bytes.fetch_add(chunk.len(), Relaxed) > MAX_MESSAGE_BYTES {
-                let reason = format!("a message is over {MAX_MESSAGE_BYTES} bytes");
-                return Err(ClientError::Protocol(reason));
-            }
-            Ok(Some((chunk, body)))
+    let chunks = body.into_data_stream().map(move |chunk| {
+        let chunk = chunk.map_err(|error| ClientError::Transport(error.into_inner()))?;
+        let mut activity = activity.lock();
+        if activity.message_bytes > MAX_MESSAGE_BYTES {
+            let reason = format!("a message is over {MAX_MESSAGE_BYTES} bytes");
+            return Err(ClientError::Protocol(reason));
         }
+        activity.record(&chunk);
+        Ok(chunk)
     });
-    chunks.boxed()
+    chunks.fuse().boxed()
 }
 
 /// Converts the SSE parser's error, which may wrap one of [`read_chunks`].

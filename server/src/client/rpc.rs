@@ -28,7 +28,7 @@ pub(super) struct RpcClient {
     session_ended: AtomicBool,
 }
 
-/// What the server said in answer to `initialize`.
+/// What the server said in answer to `initialize` or `server/discover`.
 #[derive(Debug)]
 struct Handshake {
     revision: Revision,
@@ -36,19 +36,7 @@ struct Handshake {
 }
 
 impl RpcClient {
-    /// Connects on the configured revision, or else on the newest that the server has.
-    pub async fn connect(settings: &Settings) -> Result<Arc<Self>> {
-        let mut rpc = Self::new(settings, settings.revision.unwrap_or(Revision::LATEST));
-        if settings.revision.is_none() && !rpc.server_supports_revision().await? {
-            rpc = Self::new(settings, Revision::LATEST_WITH_SESSIONS);
-        }
-        if rpc.revision().has_sessions() {
-            rpc.initialize().await?;
-        }
-        Ok(rpc)
-    }
-
-    fn new(settings: &Settings, proposed_revision: Revision) -> Arc<Self> {
+    pub fn new(settings: &Settings, proposed_revision: Revision) -> Arc<Self> {
         Arc::new(Self {
             settings: settings.clone(),
             proposed_revision,
@@ -59,19 +47,20 @@ impl RpcClient {
         })
     }
 
-    async fn server_supports_revision(self: &Arc<Self>) -> Result<bool> {
-        match self.call(method::SERVER_DISCOVER, json!({})).await {
-            Ok(discovered) => {
-                let supported = discovered["supportedVersions"].as_array();
-                Ok(supported.is_some_and(|versions| versions.contains(&json!(self.revision()))))
-            }
-            // Older servers differ in how they refuse a request that has no session.
-            Err(ClientError::Rpc { .. } | ClientError::Http { .. }) => Ok(false),
-            Err(error) => Err(error),
+    /// Asks whether the server has the proposed revision, which is one without sessions.
+    pub async fn discover(self: &Arc<Self>) -> Result<bool> {
+        let revision = self.proposed_revision;
+        let mut discovered = self.call(method::SERVER_DISCOVER, json!({})).await?;
+        let supported = discovered["supportedVersions"].as_array();
+        if !supported.is_some_and(|versions| versions.contains(&json!(revision))) {
+            return Ok(false);
         }
+        let capabilities = discovered["capabilities"].take();
+        self.handshake.get_or_init(|| Handshake { revision, capabilities });
+        Ok(true)
     }
 
-    async fn initialize(self: &Arc<Self>) -> Result<()> {
+    pub async fn initialize(self: &Arc<Self>) -> Result<()> {
         let proposed = self.proposed_revision;
         let params = json!({
             "protocolVersion": proposed,
@@ -101,9 +90,13 @@ impl RpcClient {
         self.handshake.get().map_or(self.proposed_revision, |handshake| handshake.revision)
     }
 
-    /// Returns the capabilities in the server's answer to `initialize`, or null if there was none.
+    /// Returns the capabilities that the server declared, or null if it was not asked.
     pub fn server_capabilities(&self) -> &Value {
         self.handshake.get().map_or(&Value::Null, |handshake| &handshake.capabilities)
+    }
+
+    pub fn session_id(&self) -> Option<&str> {
+        self.session_id.get()?.to_str().ok()
     }
 
     pub fn has_session(&self) -> bool {
@@ -186,12 +179,15 @@ impl RpcClient {
         body: Bytes,
     ) -> Result<Response<Body>> {
         headers.extend(self.session_headers());
+        let opens_stream = method == Method::GET;
         let response = self.settings.transport.send(method, headers, body).await?;
         if response.status().is_success() {
             Ok(response)
         } else if response.status() == StatusCode::NOT_FOUND && self.has_session() {
             self.session_ended.store(true, Relaxed);
             Err(ClientError::SessionLost)
+        } else if response.status() == StatusCode::METHOD_NOT_ALLOWED && opens_stream {
+            Err(ClientError::Unsupported("subscriptions: it has no stream for notifications"))
         } else {
             Err(read_error(response).await)
         }
@@ -199,8 +195,11 @@ impl RpcClient {
 
     fn session_headers(&self) -> HeaderMap {
         let mut headers = HeaderMap::new();
-        let version = HeaderValue::from_static(self.revision().as_str());
-        headers.insert(header::PROTOCOL_VERSION, version);
+        // The header names the agreed revision. A server may refuse an `initialize` that has it.
+        if self.handshake.get().is_some() || !self.revision().has_sessions() {
+            let version = HeaderValue::from_static(self.revision().as_str());
+            headers.insert(header::PROTOCOL_VERSION, version);
+        }
         if let Some(session_id) = self.session_id.get() {
             headers.insert(header::SESSION_ID, session_id.clone());
         }

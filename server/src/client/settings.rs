@@ -67,6 +67,13 @@ impl Client {
         Ok(Self::from_settings(self.settings))
     }
 
+    /// Sends a header with every request, such as an API key. It replaces an earlier one of the
+    /// same name, but none that the protocol sets.
+    pub fn with_header(mut self, name: &str, value: &str) -> Result<Self> {
+        self.settings.transport.set_header(name, value)?;
+        Ok(Self::from_settings(self.settings))
+    }
+
     /// Sets how long a request may take. The default is 60 s.
     ///
     /// The time does not run while the client answers a question, and starts again afterwards.
@@ -78,6 +85,9 @@ impl Client {
     /// Sets how long a stream may carry nothing, not even a keep-alive comment. After that a
     /// [`Listener`](super::Listener) opens another, and a [`ResponseStream`](super::ResponseStream)
     /// fails. The default is 45 s.
+    ///
+    /// A server need not send keep-alives. Until it has sent one, a listener pings it instead, and
+    /// keeps the stream if it answers.
     pub fn with_silence_limit(mut self, limit: Duration) -> Self {
         self.settings.transport.silence_limit = limit;
         self

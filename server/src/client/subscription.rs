@@ -4,21 +4,32 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use http::{HeaderMap, HeaderValue, Method};
+use http::HeaderValue;
+use mcpcast_hub::Position;
 use serde_json::json;
 
 use super::call::Request;
+use super::error::METHOD_NOT_FOUND;
 use super::incoming::{IncomingMessages, ServerMessage};
-use super::reader::MessageReader;
+use super::resume::{ResumingReader, open_stream};
 use super::rpc::RpcClient;
 use super::settings::Settings;
-use super::{Change, ClientError, Interest, Result, ServerNotification};
-use crate::protocol::names::{header, method};
+use super::{Change, ClientError, Interest, Result, ServerNotification, negotiate};
+use crate::protocol::names::method;
 
 /// How many `resources/subscribe` requests are in flight at once.
 const CONCURRENT_SUBSCRIBES: usize = 16;
+const NO_SUBSCRIPTIONS: ClientError = ClientError::Unsupported("subscriptions");
+
+/// Whether a resumed stream will carry the changes that were missed.
+#[derive(PartialEq)]
+pub(super) enum Replay {
+    Certain,
+    /// The server gave an event id, which does not oblige it to replay anything.
+    Possible,
+    Impossible,
+}
 
 pub(super) struct Subscription {
     pub rpc: Arc<RpcClient>,
@@ -29,8 +40,21 @@ pub(super) struct Subscription {
 
 impl Subscription {
     pub async fn open(settings: &Settings, wanted: &Interest) -> Result<Self> {
+        let subscription = match Self::subscribe(settings, wanted).await {
+            Err(ClientError::Rpc { code: METHOD_NOT_FOUND, .. }) => return Err(NO_SUBSCRIPTIONS),
+            outcome => outcome?,
+        };
+        let resources = &subscription.rpc.server_capabilities()["resources"];
+        let lacks_capability = resources.is_object() && resources["subscribe"] != true;
+        if lacks_capability && !wanted.uris.is_empty() && subscription.accepted.is_empty() {
+            return Err(NO_SUBSCRIPTIONS);
+        }
+        Ok(subscription)
+    }
+
+    async fn subscribe(settings: &Settings, wanted: &Interest) -> Result<Self> {
         let transport = &settings.transport;
-        let rpc = transport.within_timeout(RpcClient::connect(settings)).await?;
+        let rpc = transport.within_timeout(negotiate::connect(settings)).await?;
         if !rpc.revision().has_sessions() {
             return transport.within_timeout(Self::listen(rpc, wanted)).await;
         }
@@ -64,13 +88,25 @@ impl Subscription {
         Ok(Self { rpc, accepted, incoming })
     }
 
-    /// Opens another stream in the same session. Returns whether the server will replay the
-    /// changes that were missed, which it can only if the old stream gave an event id.
-    pub async fn resume(&mut self) -> Result<bool> {
-        let last_event_id = self.incoming.reader.last_event_id.clone();
-        let will_replay = last_event_id.is_some();
+    /// Opens another stream in the same session.
+    pub async fn resume(&mut self) -> Result<Replay> {
+        let last_event_id = self.incoming.reader.stream.last_event_id.clone();
         self.incoming = open_session_stream(&self.rpc, last_event_id).await?;
-        Ok(will_replay)
+        Ok(match self.incoming.reader.stream.last_event_id {
+            Some(_) if self.has_mcpcast_event_id() => Replay::Certain,
+            Some(_) => Replay::Possible,
+            None => Replay::Impossible,
+        })
+    }
+
+    /// Whether the last event's id is in mcpcast's form, `SESSION-TAG/POSITION/COUNTS`. mcpcast
+    /// promises replay and keep-alives, which the protocol leaves optional and never declares.
+    fn has_mcpcast_event_id(&self) -> bool {
+        let id = self.incoming.reader.stream.last_event_id.as_ref();
+        let id = id.and_then(|id| id.to_str().ok()).unwrap_or_default();
+        let [tag, position, _counts] = Vec::from_iter(id.split('/'))[..] else { return false };
+        self.rpc.session_id().is_some_and(|session| session.starts_with(tag))
+            && position.parse::<Position>().is_ok()
     }
 
     pub fn has_live_session(&self) -> bool {
@@ -79,13 +115,21 @@ impl Subscription {
 
     /// How long the server asked the client to wait before it replaces this stream.
     pub fn retry_delay(&self) -> Option<Duration> {
-        self.incoming.reader.retry_delay
+        self.incoming.reader.stream.retry_delay
     }
 
     /// Waits for the next change. An error means that the stream is over.
     pub async fn next(&mut self) -> Result<Change> {
         loop {
-            let notification = next_notification(&mut self.incoming).await?;
+            let notification = match next_notification(&mut self.incoming).await {
+                Err(silence @ ClientError::Timeout(_)) => {
+                    if self.expects_keep_alives() || !server_answers(&self.rpc).await {
+                        return Err(silence);
+                    }
+                    continue;
+                }
+                outcome => outcome?,
+            };
             if notification.method == Change::Resource(String::new()).method()
                 && let Some(uri) = notification.params["uri"].as_str()
             {
@@ -98,6 +142,18 @@ impl Subscription {
             }
         }
     }
+
+    fn expects_keep_alives(&self) -> bool {
+        self.incoming.reader.stream.has_keep_alives() || self.has_mcpcast_event_id()
+    }
+}
+
+/// Whether the server is still there, and still has the session if there is one.
+async fn server_answers(rpc: &Arc<RpcClient>) -> bool {
+    let probe = if rpc.revision().has_sessions() { method::PING } else { method::SERVER_DISCOVER };
+    let limit = rpc.settings.transport.silence_limit;
+    let answer = tokio::time::timeout(limit, rpc.call(probe, json!({}))).await;
+    matches!(answer, Ok(Ok(_) | Err(ClientError::Rpc { code: METHOD_NOT_FOUND, .. })))
 }
 
 async fn next_notification(incoming: &mut IncomingMessages) -> Result<ServerNotification> {
@@ -113,16 +169,10 @@ async fn open_session_stream(
     rpc: &Arc<RpcClient>,
     last_event_id: Option<HeaderValue>,
 ) -> Result<IncomingMessages> {
-    let transport = &rpc.settings.transport;
-    let mut headers = HeaderMap::new();
-    if let Some(id) = &last_event_id {
-        headers.insert(header::LAST_EVENT_ID, id.clone());
-    }
-    let response =
-        transport.within_timeout(rpc.send_http(Method::GET, headers, Bytes::new())).await?;
-    let mut reader = MessageReader::new(response, Some(transport.silence_limit));
-    reader.last_event_id = last_event_id;
-    Ok(IncomingMessages::new(rpc.clone(), reader, None))
+    let silence_limit = Some(rpc.settings.transport.silence_limit);
+    let stream = open_stream(rpc, last_event_id, silence_limit).await?;
+    // The listener resumes this stream itself, since it has to report what may have been missed.
+    Ok(IncomingMessages::new(rpc.clone(), ResumingReader::new(stream, None), None))
 }
 
 /// Subscribes to each URI, and returns the part of `wanted` that the server will report.
@@ -131,6 +181,9 @@ async fn subscribe_in_session(rpc: &Arc<RpcClient>, wanted: &Interest) -> Result
         match rpc.call(method::RESOURCES_SUBSCRIBE, json!({ "uri": uri })).await {
             Ok(_) => Ok(Some(uri)),
             Err(error) if error.is_transient() => Err(error),
+            Err(ClientError::Rpc { code: METHOD_NOT_FOUND, .. }) if wanted.lists.is_empty() => {
+                Err(NO_SUBSCRIPTIONS)
+            }
             Err(ClientError::Rpc { .. } | ClientError::Forbidden { .. }) => Ok(None),
             Err(error) => Err(error),
         }

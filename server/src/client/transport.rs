@@ -7,16 +7,14 @@ use axum::Router;
 use axum::body::Body;
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST};
-use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
-use reqwest::Url;
-use reqwest::redirect::Policy;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Uri};
 use tower::ServiceExt;
 
+use super::remote::RemoteEndpoint;
 use super::{ClientError, Result};
 use crate::auth::Caller;
 use crate::protocol::names::MCP_PATH;
 
-const MAX_REDIRECTS: usize = 5;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(45);
 
@@ -24,29 +22,21 @@ const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(45);
 #[derive(Clone)]
 pub(super) struct Transport {
     endpoint: Endpoint,
-    authorization: Option<HeaderValue>,
+    /// The application's headers, the token's among them.
+    headers: HeaderMap,
     pub timeout: Duration,
     pub silence_limit: Duration,
 }
 
 #[derive(Clone)]
 enum Endpoint {
-    Remote { http: reqwest::Client, url: Url },
+    Remote(RemoteEndpoint),
     InProcess { router: Router, host: Option<HeaderValue>, caller: Caller },
 }
 
 impl Transport {
     pub fn remote(url: &str) -> Result<Self> {
-        // The URL is not quoted, since it may hold a secret.
-        let advice = "the server's URL must be like http://127.0.0.1:8080/mcp or https://host/mcp";
-        let mut url = (Url::parse(url).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| ClientError::InvalidSetting(advice.to_owned()))?;
-        if url.path() == "/" {
-            url.set_path(MCP_PATH);
-        }
-        let http = http_client(&url)?;
-        Ok(Self::new(Endpoint::Remote { http, url }))
+        Ok(Self::new(Endpoint::Remote(RemoteEndpoint::new(url)?)))
     }
 
     pub fn in_process(router: Router, host: Option<HeaderValue>, caller: Caller) -> Self {
@@ -56,7 +46,7 @@ impl Transport {
     fn new(endpoint: Endpoint) -> Self {
         Self {
             endpoint,
-            authorization: None,
+            headers: HeaderMap::new(),
             timeout: DEFAULT_TIMEOUT,
             silence_limit: DEFAULT_SILENCE_LIMIT,
         }
@@ -68,7 +58,17 @@ impl Transport {
                 ClientError::InvalidSetting("the token holds a control character".to_owned())
             })?;
         value.set_sensitive(true);
-        self.authorization = Some(value);
+        self.headers.insert(AUTHORIZATION, value);
+        Ok(())
+    }
+
+    pub fn set_header(&mut self, name: &str, value: &str) -> Result<()> {
+        // Neither part is quoted, since a mistake can put a secret in either.
+        let invalid = |part| ClientError::InvalidSetting(format!("a header's {part} is not valid"));
+        let name = HeaderName::try_from(name.trim()).map_err(|_| invalid("name"))?;
+        let mut value = HeaderValue::try_from(value.trim()).map_err(|_| invalid("value"))?;
+        value.set_sensitive(true);
+        self.headers.insert(name, value);
         Ok(())
     }
 
@@ -88,14 +88,12 @@ impl Transport {
         if !body.is_empty() {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         }
-        if let Some(authorization) = &self.authorization {
-            headers.insert(AUTHORIZATION, authorization.clone());
+        for (name, value) in &self.headers {
+            headers.entry(name).or_insert_with(|| value.clone());
         }
         match &self.endpoint {
-            Endpoint::Remote { http, url } => {
-                let request = http.request(method, url.clone()).headers(headers).body(body);
-                Ok(Response::from(request.send().await.map_err(transport)?).map(Body::new))
-            }
+            // The future is boxed to keep those of all its callers small.
+            Endpoint::Remote(endpoint) => Box::pin(endpoint.send(method, headers, body)).await,
             Endpoint::InProcess { router, host, caller } => {
                 if let Some(host) = host {
                     headers.insert(HOST, host.clone());
@@ -112,45 +110,10 @@ impl Transport {
     }
 }
 
-fn http_client(url: &Url) -> Result<reqwest::Client> {
-    // A session id is for one origin only.
-    let origin = url.origin();
-    let redirects = Policy::custom(move |next| {
-        let may_follow = next.url().origin() == origin && next.previous().len() <= MAX_REDIRECTS;
-        if may_follow { next.follow() } else { next.stop() }
-    });
-    client_builder(url.scheme() != "http")?
-        .user_agent(concat!("mcpcast/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirects)
-        .connect_timeout(Duration::from_secs(10))
-        // Or else a listener would reconnect over the very connection that went silent.
-        .http2_keep_alive_interval(Duration::from_secs(20))
-        .build()
-        .map_err(transport)
-}
-
-#[cfg(feature = "tls")]
-fn client_builder(needs_tls: bool) -> Result<reqwest::ClientBuilder> {
-    mcpcast_tls::http_client(needs_tls).map_err(|error| ClientError::Transport(error.into()))
-}
-
-#[cfg(not(feature = "tls"))]
-fn client_builder(needs_tls: bool) -> Result<reqwest::ClientBuilder> {
-    if needs_tls {
-        let advice = "an https URL needs mcpcast's `tls` feature";
-        return Err(ClientError::InvalidSetting(advice.to_owned()));
-    }
-    Ok(reqwest::Client::builder()) // without TLS
-}
-
-fn transport(error: reqwest::Error) -> ClientError {
-    ClientError::Transport(error.without_url().into())
-}
-
 impl fmt::Debug for Transport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.endpoint {
-            Endpoint::Remote { url, .. } => f.write_str(&url.origin().ascii_serialization()),
+            Endpoint::Remote(endpoint) => f.write_str(&endpoint.origin()),
             Endpoint::InProcess { .. } => f.write_str("in process"),
         }
     }

@@ -3,6 +3,7 @@
 mod extensions;
 mod failures;
 mod mock;
+mod other_servers;
 mod questions;
 
 use std::net::SocketAddr;

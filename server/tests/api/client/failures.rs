@@ -14,7 +14,7 @@ use super::mock::{
 use crate::support::DEADLINE;
 
 /// Checks the start of each event's debug form.
-async fn assert_events(listener: &mut Listener, expected: &[&str]) {
+pub async fn assert_events(listener: &mut Listener, expected: &[&str]) {
     for expected in expected {
         let event = tokio::time::timeout(DEADLINE, listener.next()).await.unwrap();
         let event = format!("{:?}", event.unwrap()).replace('"', "");

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode, Uri};
 use mcpcast::{Client, Revision};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -20,11 +20,13 @@ pub struct MockRequest {
     pub method: String,
     /// How many requests with the same method came before this one.
     pub index: usize,
+    pub path: String,
     pub headers: HeaderMap,
     pub body: Value,
 }
 
 pub struct MockServer {
+    pub origin: String,
     pub client: Client,
     requests: Arc<Mutex<Vec<MockRequest>>>,
 }
@@ -33,22 +35,33 @@ impl MockServer {
     pub async fn start(
         respond: impl Fn(&MockRequest) -> Response + Clone + Send + Sync + 'static,
     ) -> Self {
+        Self::start_at(&["/mcp"], respond).await
+    }
+
+    pub async fn start_at(
+        paths: &[&str],
+        respond: impl Fn(&MockRequest) -> Response + Clone + Send + Sync + 'static,
+    ) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let client = Client::new(&format!("http://{}", socket.local_addr().unwrap())).unwrap();
+        let origin = format!("http://{}", socket.local_addr().unwrap());
+        let client = Client::new(&origin).unwrap();
         let requests = Arc::new(Mutex::new(Vec::<MockRequest>::new()));
         let log = requests.clone();
-        let handler = move |verb: Method, headers: HeaderMap, body: Bytes| async move {
+        let handler = move |verb: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
             let body: Value = serde_json::from_slice(&body).unwrap_or_default();
             let method = body["method"].as_str().unwrap_or(verb.as_str()).to_owned();
             let mut log = log.lock();
             let index = log.iter().filter(|request| request.method == method).count();
-            let request = MockRequest { method, index, headers, body };
+            let request = MockRequest { method, index, path: uri.path().to_owned(), headers, body };
             log.push(request.clone());
             respond(&request)
         };
-        let router = Router::new().route("/mcp", axum::routing::any(handler));
+        let mut router = Router::new();
+        for path in paths {
+            router = router.route(path, axum::routing::any(handler.clone()));
+        }
         tokio::spawn(axum::serve(socket, router).into_future());
-        Self { client, requests }
+        Self { origin, client, requests }
     }
 
     /// Returns a client that speaks 2026-07-28 without asking whether the server does.
