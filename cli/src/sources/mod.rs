@@ -6,6 +6,7 @@ mod disk;
 mod fixed;
 mod folder;
 mod mime;
+mod text;
 mod upstream;
 mod version;
 
