@@ -54,7 +54,7 @@ pub async fn run(args: Serve, json: bool) -> Result<()> {
         );
     }
     let server = build_server(&mut config, sources.resources).await?;
-    tokio::spawn(announcer.run(server.clone()));
+    announcer.start(server.clone(), config.redis.is_some()).await;
 
     let result = match listener {
         Some(listener) => {

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use encoding_rs::Encoding;
+
 use super::SourceOptions;
 use super::reader::{Result, Table};
-use super::value::{FixedUri, Positive};
+use super::value::{FixedUri, Positive, Setting};
 
 const DEFAULT_URI: &str = "file:///";
 
@@ -16,19 +18,28 @@ pub struct FolderConfig {
     /// The text that comes before a file's path in its URI.
     pub uri: String,
     pub poll: Option<Duration>,
+    /// The encoding of text that has no byte-order mark, if it is not UTF-8.
+    pub encoding: Option<&'static Encoding>,
     pub options: SourceOptions,
 }
 
 impl FolderConfig {
     /// The folder of `mcpcast serve DIR`.
     pub fn at(path: PathBuf) -> Self {
-        Self { path, uri: DEFAULT_URI.into(), poll: None, options: SourceOptions::default() }
+        Self {
+            path: expand_home(path),
+            uri: DEFAULT_URI.into(),
+            poll: None,
+            encoding: None,
+            options: SourceOptions::default(),
+        }
     }
 
     pub(super) fn read(mut table: Table<'_>) -> Result<Self> {
         let path = table.existing_directory("path")?;
         let uri = table.get::<FixedUri>("uri")?;
         let poll = table.get("poll_ms")?.map(|Positive(interval)| interval);
+        let encoding = table.get("encoding")?;
         let options = SourceOptions::read(&mut table)?;
 
         let path = table.require("path", path)?;
@@ -39,6 +50,21 @@ impl FolderConfig {
         if !uri.ends_with(['/', ':']) {
             uri.push('/');
         }
-        Ok(Self { path, uri, poll, options })
+        Ok(Self { path, uri, poll, encoding, options })
+    }
+}
+
+impl Setting for &'static Encoding {
+    fn parse(text: &str) -> std::result::Result<Self, String> {
+        Encoding::for_label_no_replacement(text.as_bytes())
+            .ok_or_else(|| "must name an encoding, such as windows-1252 or shift_jis".into())
+    }
+}
+
+/// Replaces a leading `~` with the home directory, since hosts start the binary without a shell.
+fn expand_home(path: PathBuf) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) if !path.exists() => home.join(rest),
+        _ => path,
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use encoding_rs::Encoding;
+
 use super::SourceOptions;
 use super::reader::{Result, Table};
 use super::value::{FixedUri, Text};
@@ -19,7 +21,7 @@ pub struct ResourceConfig {
 pub enum Body {
     Text(String),
     Json(serde_json::Value),
-    File(PathBuf),
+    File { path: PathBuf, encoding: Option<&'static Encoding> },
 }
 
 impl ResourceConfig {
@@ -28,6 +30,7 @@ impl ResourceConfig {
         let text = table.get::<Text>("text")?;
         let json = table.json("json")?;
         let file = table.existing_file("file")?;
+        let encoding = table.get("encoding")?;
         let options = SourceOptions::read(&mut table)?;
 
         let FixedUri(uri) = table.require("uri", uri)?;
@@ -35,11 +38,14 @@ impl ResourceConfig {
         let body = match (text, json, file) {
             (Some(Text(text)), None, None) => Body::Text(text),
             (None, Some(json), None) => Body::Json(json),
-            (None, None, Some(path)) => Body::File(path),
+            (None, None, Some(path)) => Body::File { path, encoding },
             (None, None, None) => return Err(table.error("text", problem)),
             (Some(_), Some(_), _) => return Err(table.error("json", problem)),
             (_, _, Some(_)) => return Err(table.error("file", problem)),
         };
+        if encoding.is_some() && !matches!(body, Body::File { .. }) {
+            return Err(table.error("encoding", "applies only to a `file`"));
+        }
         Ok(Self { uri, body, options })
     }
 }

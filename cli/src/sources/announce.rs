@@ -9,15 +9,19 @@ use futures_util::{StreamExt, stream};
 use mcpcast::Server;
 use mcpcast::hub::{self, Audience, Change, Notification};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot, watch};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::continuity::{Continuity, FilesDigest, Manifest, SourceState};
+use super::problems::Problems;
 use super::version::FileChange;
 
 /// How many publishes run at once. Those that run together share a call to Redis.
 const MAX_CONCURRENT_PUBLISHES: usize = 256;
 const RETRY_POLICY: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(500)).without_max_times();
+/// How long a node that starts waits for Redis to say what was last announced.
+const MAX_CATCH_UP_WAIT: Duration = Duration::from_secs(1);
 
 /// A handle to the queue of changes that are still to be published.
 ///
@@ -33,6 +37,11 @@ pub struct Announcer {
 struct Queue {
     pending: Mutex<Batch>,
     added: Notify,
+    /// The sources as the watchers last saw them. It changes only while `pending` is locked.
+    seen: Mutex<Manifest>,
+    /// The sources as far as their changes have been published.
+    announced: watch::Sender<Manifest>,
+    problems: Problems,
 }
 
 /// Announcements that are published together.
@@ -57,19 +66,59 @@ impl Announcer {
         Self { queue: self.queue.clone(), tenants }
     }
 
-    /// Queues a notification for each URI.
-    pub fn announce(&self, changes: Vec<(String, FileChange)>) {
-        self.enqueue(changes, None);
+    /// The problems of the sources.
+    pub(super) fn problems(&self) -> Problems {
+        self.queue.problems.clone()
     }
 
-    /// Queues a notification for each URI, and one for the list if any was added or removed.
-    pub fn announce_with_list(&self, changes: Vec<(String, FileChange)>) {
+    /// Adds the source with this URI or template to the node's manifest.
+    pub(super) fn add_source(&self, source: &str, state: SourceState) {
+        self.queue.seen.lock().sources.insert(source.to_owned(), state);
+    }
+
+    /// Queues a notification for each URI, and notes that `source` now has these `files`.
+    pub(super) fn announce(
+        &self,
+        source: &str,
+        files: FilesDigest,
+        changes: Vec<(String, FileChange)>,
+    ) {
+        self.enqueue(source, files, changes, None);
+    }
+
+    /// Like [`Self::announce`], but also announces the list if a URI was added or removed.
+    pub(super) fn announce_with_list(
+        &self,
+        source: &str,
+        files: FilesDigest,
+        changes: Vec<(String, FileChange)>,
+    ) {
         let list_fingerprint = list_fingerprint(&changes);
-        self.enqueue(changes, list_fingerprint);
+        self.enqueue(source, files, changes, list_fingerprint);
     }
 
-    /// Publishes whatever is queued through `server`. It never returns.
-    pub async fn run(self, server: Server) {
+    /// Starts to publish through `server`.
+    ///
+    /// If the server `is_shared`, its sessions outlive the node, so this first announces what
+    /// changed before the node started. A client that connects later is then not told of that.
+    pub async fn start(self, server: Server, is_shared: bool) {
+        self.queue.announced.send_replace(self.queue.seen.lock().clone());
+        let mut continuity = Continuity::new(server.clone(), self.queue.announced.subscribe());
+        tokio::spawn(self.problems().run(server.clone()));
+        tokio::spawn(self.run(server));
+        if is_shared {
+            let (done, caught_up) = oneshot::channel::<()>();
+            tokio::spawn(async move {
+                continuity.catch_up().await;
+                drop(done);
+                continuity.run().await;
+            });
+            // If Redis is away, the task goes on while the node serves.
+            let _ = tokio::time::timeout(MAX_CATCH_UP_WAIT, caught_up).await;
+        }
+    }
+
+    async fn run(self, server: Server) {
         loop {
             self.queue.added.notified().await;
             let publish = || self.queue.publish_pending(&server);
@@ -81,11 +130,17 @@ impl Announcer {
     }
 
     /// `list_fingerprint` is `None` if the list of resources has not changed.
-    fn enqueue(&self, changes: Vec<(String, FileChange)>, list_fingerprint: Option<u64>) {
-        if changes.is_empty() {
-            return;
-        }
+    fn enqueue(
+        &self,
+        source: &str,
+        files: FilesDigest,
+        changes: Vec<(String, FileChange)>,
+        list_fingerprint: Option<u64>,
+    ) {
         let mut pending = self.queue.pending.lock();
+        if let Some(state) = self.queue.seen.lock().sources.get_mut(source) {
+            state.files = files;
+        }
         for (uri, change) in changes {
             pending.delay = pending.delay.max(change.announcement_delay());
             let announcement = Announcement { change: Change::Resource(uri), tenant: None };
@@ -109,9 +164,15 @@ impl Announcer {
 impl Queue {
     /// Publishes all that is pending. If the hub is unavailable, puts back what was not sent.
     async fn publish_pending(&self, server: &Server) -> Result<(), hub::Error> {
-        let mut batch = std::mem::take(&mut *self.pending.lock());
+        let (mut batch, manifest) = {
+            let mut pending = self.pending.lock();
+            (std::mem::take(&mut *pending), self.seen.lock().clone())
+        };
         tokio::time::sleep(batch.delay).await;
         let result = batch.publish(server).await;
+        if result.is_ok() && *self.announced.borrow() != manifest {
+            self.announced.send_replace(manifest);
+        }
         let mut pending = self.pending.lock();
         for (announcement, fingerprint) in batch.announcements {
             pending.add(announcement, fingerprint);

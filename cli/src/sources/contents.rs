@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use encoding_rs::Encoding;
 use mcpcast::{Contents, Error};
 
 use super::disk::ReadError;
-use super::mime;
+use super::{mime, text};
 
 /// Returns text if the bytes are UTF-8, or else a blob. Either way the client gets every byte.
 pub fn text_or_blob(bytes: Vec<u8>) -> Contents {
@@ -17,20 +18,30 @@ pub fn text_or_blob(bytes: Vec<u8>) -> Contents {
 
 /// Turns the result of reading the file at `path` into the answer for a client.
 ///
-/// The MIME type is `configured_type` if there is one, and is otherwise guessed.
+/// The MIME type is `configured_type` if there is one, and is otherwise guessed. `encoding` is
+/// that of text with no byte-order mark.
 pub fn of_file(
     read: Result<Vec<u8>, ReadError>,
     path: &Path,
     configured_type: Option<&str>,
+    encoding: Option<&'static Encoding>,
 ) -> mcpcast::Result<Contents> {
     let bytes = read.map_err(|error| match error {
         ReadError::NotFound => Error::not_found(),
         ReadError::TooLarge(limit) => {
             Error::message(format!("The file is larger than the limit (contents_bytes) of {limit}"))
         }
+        error if error.is_shortage() => Error::message(format!("The file cannot be read: {error}")),
         ReadError::Io(_) => anyhow::Error::new(error).context(format!("{path:?}")).into(),
     })?;
-    let contents = text_or_blob(bytes);
+    // Any bytes are valid in most legacy encodings, so those must not be applied to binary files.
+    let encoding = encoding.filter(|encoding| {
+        !mime::is_media(path) && !(encoding.is_ascii_compatible() && bytes.contains(&0))
+    });
+    let contents = match text::decode(&bytes, encoding) {
+        Some(text) => Contents::text(text),
+        None => Contents::blob(bytes),
+    };
     let is_text = contents.as_text().is_some();
     Ok(contents.mime_type(configured_type.unwrap_or_else(|| mime::of_file(path, is_text))))
 }

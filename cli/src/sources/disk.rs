@@ -18,6 +18,21 @@ pub enum ReadError {
     Io(io::Error),
 }
 
+impl ReadError {
+    /// Whether the process ran out of file descriptors or memory, which says nothing of the file.
+    pub fn is_shortage(&self) -> bool {
+        let Self::Io(error) = self else { return false };
+        #[cfg(unix)]
+        {
+            use rustix::io::Errno;
+            if matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE)) {
+                return true;
+            }
+        }
+        error.kind() == io::ErrorKind::OutOfMemory
+    }
+}
+
 impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};

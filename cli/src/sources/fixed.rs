@@ -1,12 +1,16 @@
 //! `[[resource]]`: one URI, whose contents are in the configuration or in one file.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use encoding_rs::Encoding;
 use mcpcast::{Contents, Context, Error, Resource};
+use parking_lot::Mutex;
 
-use super::version::{FileChange, FileVersion};
+use super::continuity::{FilesDigest, SourceState};
+use super::version::{FileChange, FileVersion, MAX_HASHED_BYTES};
 use super::{Announcer, apply_options, contents, disk, mime};
 use crate::config::{Body, ResourceConfig};
 
@@ -24,16 +28,27 @@ pub fn open(
     let mut resources = Vec::new();
     for ResourceConfig { uri, body, options } in configs {
         let mime_type = options.mime_type.as_deref();
+        let tenants = options.tenants.clone();
+        let state = match &body {
+            // Nodes may keep the same file in different places.
+            Body::File { encoding, .. } => SourceState::new((encoding, &options), tenants),
+            inline => SourceState::new((inline, &options), tenants),
+        };
+        announcer.add_source(&uri, state);
         let resource = match body {
             Body::Text(text) => inline_resource(&uri, text, mime_type.unwrap_or("text/plain")),
             Body::Json(json) => {
                 inline_resource(&uri, json.to_string(), mime_type.unwrap_or("application/json"))
             }
-            Body::File(path) => {
-                let version = current_version(&path);
-                watched.push(WatchedFile { uri: uri.clone(), path: path.clone(), version });
-                FileSource { path, mime_type: options.mime_type.clone(), max_bytes }
-                    .into_resource(&uri)
+            Body::File { path, encoding } => {
+                let version = current_version(&path, None);
+                announcer.announce(&uri, digest(version), Vec::new());
+                let mime_type = options.mime_type.clone();
+                let versions_read = Mutex::default();
+                let source =
+                    Arc::new(FileSource { path, mime_type, encoding, max_bytes, versions_read });
+                watched.push(WatchedFile { uri: uri.clone(), source: source.clone(), version });
+                source.into_resource(&uri)
             }
         };
         resources.push(apply_options(resource, options));
@@ -55,15 +70,17 @@ fn inline_resource(uri: &str, text: String, mime_type: &str) -> Resource {
 struct FileSource {
     path: PathBuf,
     mime_type: Option<String>,
+    encoding: Option<&'static Encoding>,
     max_bytes: usize,
+    /// What clients have read since the last poll. `None` stands for a missing file.
+    versions_read: Mutex<HashSet<Option<FileVersion>>>,
 }
 
 impl FileSource {
-    fn into_resource(self, uri: &str) -> Resource {
+    fn into_resource(self: Arc<Self>, uri: &str) -> Resource {
         let guessed_type = mime::by_name(&self.path);
-        let source = Arc::new(self);
         let read = move |_: Context| {
-            let source = source.clone();
+            let source = self.clone();
             let reading = tokio::task::spawn_blocking(move || source.read());
             async move { reading.await? }
         };
@@ -75,33 +92,64 @@ impl FileSource {
     }
 
     fn read(&self) -> mcpcast::Result<Contents> {
+        let version = FileVersion::at(&self.path);
         let read = disk::read(&self.path, self.max_bytes);
-        contents::of_file(read, &self.path, self.mime_type.as_deref())
+        let version = match &read {
+            Ok(bytes) => version.map(|version| version.with_contents(bytes)),
+            Err(_) => version,
+        };
+        self.versions_read.lock().insert(version);
+        contents::of_file(read, &self.path, self.mime_type.as_deref(), self.encoding)
     }
 }
 
 struct WatchedFile {
     uri: String,
-    path: PathBuf,
+    source: Arc<FileSource>,
     /// The version at the last poll, or `None` if the file was missing.
     version: Option<FileVersion>,
 }
 
-fn current_version(path: &Path) -> Option<FileVersion> {
-    path.metadata().ok().map(|metadata| FileVersion::of(&metadata))
+impl WatchedFile {
+    fn poll(&mut self, announcer: &Announcer) {
+        // The file may have changed and changed back, with a read in between.
+        let versions_read = std::mem::take(&mut *self.source.versions_read.lock());
+        let was_read_otherwise =
+            versions_read.iter().any(|read| FileChange::between(self.version, *read).is_some());
+        let known = self.version.filter(|_| !was_read_otherwise);
+        let current = current_version(&self.source.path, known);
+        let change = FileChange::between(self.version, current)
+            .or(was_read_otherwise.then_some(FileChange::Unproven));
+        if change.is_some() || current != self.version {
+            let changes = change.map(|change| (self.uri.clone(), change));
+            announcer.announce(&self.uri, digest(current), changes.into_iter().collect());
+        }
+        self.version = current;
+    }
+}
+
+/// Returns the version of the file at `path`. It is read only if its metadata differs from `known`.
+fn current_version(path: &Path, known: Option<FileVersion>) -> Option<FileVersion> {
+    let version = FileVersion::at(path)?;
+    if known.is_some_and(|known| known.digest == version.digest) {
+        return known;
+    }
+    Some(disk::read(path, MAX_HASHED_BYTES).map_or(version, |bytes| version.with_contents(&bytes)))
+}
+
+fn digest(version: Option<FileVersion>) -> FilesDigest {
+    let mut digest = FilesDigest::default();
+    if let Some(version) = version {
+        digest.toggle("", version);
+    }
+    digest
 }
 
 fn poll(mut files: Vec<WatchedFile>, announcer: &Announcer) -> ! {
     loop {
         std::thread::sleep(POLL_INTERVAL);
-        let mut changes = Vec::new();
         for file in &mut files {
-            let current = current_version(&file.path);
-            if let Some(change) = FileChange::between(file.version, current) {
-                changes.push((file.uri.clone(), change));
-            }
-            file.version = current;
+            file.poll(announcer);
         }
-        announcer.announce(changes);
     }
 }

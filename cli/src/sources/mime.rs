@@ -37,6 +37,14 @@ pub fn of_file(path: &Path, is_text: bool) -> &'static str {
     }
 }
 
+/// Whether the file's name says that it is an image, a recording, a font or a PDF.
+pub fn is_media(path: &Path) -> bool {
+    let kinds = ["image/", "audio/", "video/", "font/", "application/pdf"];
+    by_name(path).is_some_and(|mime_type| {
+        kinds.iter().any(|kind| mime_type.starts_with(kind)) && !mime_type.ends_with("+xml")
+    })
+}
+
 const TYPESCRIPT: &str = "text/x-typescript";
 const OCTET_STREAM: &str = "application/octet-stream";
 

@@ -2,21 +2,22 @@
 
 mod announce;
 mod contents;
+mod continuity;
 mod disk;
 mod fixed;
 mod folder;
 mod mime;
+mod problems;
 mod text;
 mod upstream;
 mod version;
 
-use std::path::{Path, PathBuf};
-
 pub use announce::Announcer;
 use anyhow::{Context, Result};
+use continuity::SourceState;
 use mcpcast::Resource;
 
-use crate::config::{Config, DEFAULT_FILE, SourceOptions};
+use crate::config::{Config, SourceOptions};
 
 /// What a node serves.
 pub struct Sources {
@@ -34,35 +35,18 @@ impl Sources {
         for mut folder in config.folders.iter().cloned() {
             folder.poll = folder.poll.or(config.poll);
             let context = format!("cannot serve the folder {}", folder.path.display());
-            let private_files = configuration_files(config, &folder.path);
             let announcer = announcer.for_tenants(folder.options.tenants.clone());
-            let opened =
-                folder::open(folder, private_files, max_bytes, announcer).context(context)?;
+            let opened = folder::open(folder, config, announcer).context(context)?;
             resources.push(opened.resource);
             file_count += opened.file_count;
+        }
+        for upstream in &config.upstreams {
+            let state = SourceState::new(&upstream.options, upstream.options.tenants.clone());
+            announcer.add_source(upstream.uri.as_str(), state);
         }
         resources.extend(upstream::open(&config.upstreams, max_bytes)?);
         Ok(Self { resources, file_count })
     }
-}
-
-/// Returns the real paths of the configuration files that `folder` must not serve.
-///
-/// A configuration may hold secrets whether or not it is the one in use. If a file is a symbolic
-/// link, both the link and its target are returned.
-fn configuration_files(config: &Config, folder: &Path) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    for file in [config.path.clone(), DEFAULT_FILE.into(), folder.join(DEFAULT_FILE)] {
-        paths.extend(canonicalize_parent(&file));
-        paths.extend(file.canonicalize().ok());
-    }
-    paths
-}
-
-/// Resolves the symbolic links on the way to `file`, but not `file` itself.
-fn canonicalize_parent(file: &Path) -> Option<PathBuf> {
-    let file = std::path::absolute(file).ok()?;
-    Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?))
 }
 
 /// Sets on `resource` the keys that every kind of source has.

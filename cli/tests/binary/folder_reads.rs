@@ -6,7 +6,7 @@ use crate::harness::{Node, Workdir};
 async fn files_arrive_byte_for_byte_as_text_or_blobs() {
     let workdir = Workdir::new();
     let files: [(_, &[u8], _, _); 5] = [
-        ("windows.md", b"\xEF\xBB\xBFa\r\nb", true, "text/markdown"),
+        ("windows.md", b"a\r\nb", true, "text/markdown"),
         ("empty", b"", true, "text/plain"),
         ("app.ts", b"let a", true, "text/x-typescript"),
         ("latin1.txt", b"caf\xE9", false, "text/plain"),
@@ -157,5 +157,26 @@ async fn a_folder_is_never_served_from_the_cache() {
     for version in ["1", "2"] {
         workdir.write("docs/a", version);
         assert_eq!(node.text("wiki://pages/a").await, version);
+    }
+}
+
+#[tokio::test]
+async fn text_is_decoded_by_its_mark_or_else_by_the_configured_encoding() {
+    let workdir = Workdir::new();
+    workdir.write("docs/wide.csv", b"\xFF\xFEa\0,\0\xE9\0").write("docs/a.json", "\u{feff}[\"é\"]");
+    workdir.write("docs/legacy.csv", b"caf\xE9 \x80");
+    let blobs: [(_, &[u8]); 3] =
+        [("cut.csv", b"\xFF\xFEa"), ("a.png", b"\x89PNG"), ("core", b"\xE9\0\x01")];
+    let config = "[[folder]]\npath = 'docs'\nencoding = 'windows-1252'\n\
+        [[resource]]\nuri = 'c://a'\nfile = 'docs/legacy.csv'\nencoding = 'latin1'";
+    let node = workdir.serve_config(config).await;
+    assert_eq!(node.text("file:///wide.csv").await, "a,é");
+    assert_eq!(node.text("file:///a.json").await, "[\"é\"]");
+    assert_eq!(node.text("file:///legacy.csv").await, "café €");
+    assert_eq!(node.text("c://a").await, "café €");
+    for (name, bytes) in blobs {
+        workdir.write(&format!("docs/{name}"), bytes);
+        let read = node.client.read(&format!("file:///{name}")).await.unwrap().remove(0);
+        assert_eq!((read.as_bytes(), read.as_text()), (bytes, None), "{name}");
     }
 }

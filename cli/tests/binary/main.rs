@@ -2,7 +2,13 @@
 #![cfg(unix)]
 
 mod commands;
+mod continuity;
+mod folder_failures;
+mod folder_git;
+mod folder_names;
+mod folder_nesting;
 mod folder_reads;
+mod folder_versions;
 mod folder_watch;
 mod guide;
 mod harness;

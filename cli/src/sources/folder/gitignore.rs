@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
+use gix_ignore::glob::pattern::Case;
+use gix_ignore::glob::{Pattern, wildmatch};
 use parking_lot::Mutex;
 
+use super::repository::{Repositories, Repository};
 use crate::sources::disk::{self, ReadError};
 
 /// The name of a directory's ignore file.
@@ -14,90 +16,112 @@ pub const IGNORE_FILE: &str = ".gitignore";
 const MAX_IGNORE_FILE_BYTES: usize = 4 << 20;
 
 /// The ignore files that apply to one directory.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct IgnoreRules {
     /// A later file takes precedence over an earlier one.
-    files: Vec<Arc<Gitignore>>,
+    files: Vec<Arc<IgnoreFile>>,
+    case: Case,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct IgnoreFile {
+    /// The directory that its patterns are relative to.
+    base: PathBuf,
+    text: Vec<u8>,
+    patterns: Vec<Pattern>,
 }
 
 impl IgnoreRules {
-    /// Whether `path` is ignored. Of the files with a rule that matches it, the last one decides.
+    /// Whether `path` is ignored. Of the patterns that match it, the last one decides.
     pub fn is_ignored(&self, path: &Path, is_dir: bool) -> bool {
-        let mut matches = self.files.iter().rev().map(|file| file.matched(path, is_dir));
-        matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
+        let mut files = self.files.iter().rev();
+        let last_match = files.find_map(|file| file.last_match(path, is_dir, self.case));
+        last_match.is_some_and(|pattern| !pattern.is_negative())
     }
-}
-
-/// An ignore file, and the directory that its patterns are relative to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct IgnoreFile {
-    /// Where the file is, or would be.
-    pub path: PathBuf,
-    /// The directory that its patterns are relative to.
-    pub base: PathBuf,
 }
 
 impl IgnoreFile {
-    /// Returns the ignore files outside `dir` that apply to it, lowest precedence first. There are
-    /// none unless `dir` is in a Git repository.
-    pub fn outside(dir: &Path) -> Vec<Self> {
-        let Some(repository) = dir.ancestors().find(|dir| dir.join(".git").exists()) else {
-            return Vec::new();
-        };
-        let mut files = Vec::new();
-        for parent in dir.ancestors().skip(1).take_while(|parent| parent.starts_with(repository)) {
-            files.push(Self { path: parent.join(IGNORE_FILE), base: parent.into() });
-        }
-        files.push(Self { path: repository.join(".git/info/exclude"), base: repository.into() });
-        // The user's global file is optional, as a service may not be allowed into its directory.
-        if let Some(path) = gitconfig_excludes_path().filter(|path| path.is_file()) {
-            files.push(Self { path, base: repository.into() });
-        }
-        files.reverse();
-        files
+    fn last_match(&self, path: &Path, is_dir: bool, case: Case) -> Option<&Pattern> {
+        let names = path.strip_prefix(&self.base).ok()?.iter();
+        let relative = names.map(|name| name.as_encoded_bytes()).collect::<Vec<_>>().join(&b'/');
+        let name_start = relative.iter().rposition(|&byte| byte == b'/').map(|slash| slash + 1);
+        let mode = wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
+        self.patterns.iter().rev().find(|pattern| {
+            let relative = relative.as_slice().into();
+            pattern.matches_repo_relative_path(relative, name_start, Some(is_dir), case, mode)
+        })
     }
 }
 
-/// Reads an ignore file each time it is needed, but compiles it only when its text has changed.
+/// Reads an ignore file each time it is needed, but parses it only when its text has changed.
 #[derive(Debug, Default)]
 pub struct IgnoreLoader {
-    cache: Mutex<HashMap<PathBuf, Compiled>>,
-}
-
-#[derive(Debug)]
-struct Compiled {
-    text: Vec<u8>,
-    matcher: Arc<Gitignore>,
+    repositories: Repositories,
+    /// The last version of each file, by its base and its name.
+    cache: Mutex<HashMap<PathBuf, Arc<IgnoreFile>>>,
 }
 
 impl IgnoreLoader {
-    /// Adds `file` to `rules` with the highest precedence, if it exists.
-    pub fn load_into(&self, rules: &mut IgnoreRules, file: &IgnoreFile) -> Result<(), ReadError> {
-        let text = match disk::read(&file.path, MAX_IGNORE_FILE_BYTES) {
+    /// Returns the rules that `dir` inherits. There are none unless a repository starts above it.
+    pub fn inherited_by(&self, dir: &Path) -> Result<IgnoreRules, ReadError> {
+        let mut rules = IgnoreRules::default();
+        for (distance, top) in dir.ancestors().enumerate() {
+            if self.repositories.at(top)?.is_some() {
+                let parents: Vec<_> = dir.ancestors().skip(1).take(distance).collect();
+                for parent in parents.into_iter().rev() {
+                    self.enter(&mut rules, parent, parent)?;
+                }
+                break;
+            }
+        }
+        Ok(rules)
+    }
+
+    /// Adds the rules that start in the directory at `real`, to be matched relative to `base`.
+    ///
+    /// Returns whether the directory is the top of a repository.
+    pub fn enter(
+        &self,
+        rules: &mut IgnoreRules,
+        real: &Path,
+        base: &Path,
+    ) -> Result<bool, ReadError> {
+        let repository = self.repositories.at(real)?;
+        if let Some(Repository { exclude_files, ignores_case }) = &repository {
+            rules.case = if *ignores_case { Case::Fold } else { Case::Sensitive };
+            // A service may not be allowed into the directory of the user's global file.
+            for file in exclude_files.iter().filter(|file| file.is_file()) {
+                self.load_into(rules, file, base)?;
+            }
+        }
+        self.load_into(rules, &real.join(IGNORE_FILE), base)?;
+        Ok(repository.is_some())
+    }
+
+    /// Adds the file at `path` to `rules` with the highest precedence, if it exists.
+    fn load_into(
+        &self,
+        rules: &mut IgnoreRules,
+        path: &Path,
+        base: &Path,
+    ) -> Result<(), ReadError> {
+        let text = match disk::read(path, MAX_IGNORE_FILE_BYTES) {
             Err(ReadError::NotFound) => return Ok(()),
             other => other?,
         };
-        let key = file.base.join(file.path.file_name().unwrap_or_default());
+        let key = base.join(path.file_name().unwrap_or_default());
         let mut cache = self.cache.lock();
-        let matcher = match cache.get(&key) {
-            Some(compiled) if compiled.text == text => compiled.matcher.clone(),
+        let file = match cache.get(&key) {
+            Some(file) if file.text == text => file.clone(),
             _ => {
-                let matcher = Arc::new(compile(file, &text)?);
-                cache.insert(key, Compiled { text, matcher: matcher.clone() });
-                matcher
+                let patterns =
+                    gix_ignore::parse(&text, false).map(|(pattern, ..)| pattern).collect();
+                let file = Arc::new(IgnoreFile { base: base.to_owned(), text, patterns });
+                cache.insert(key, file.clone());
+                file
             }
         };
-        rules.files.push(matcher);
+        rules.files.push(file);
         Ok(())
     }
-}
-
-fn compile(file: &IgnoreFile, text: &[u8]) -> std::io::Result<Gitignore> {
-    let mut builder = GitignoreBuilder::new(&file.base);
-    for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
-        if let Err(error) = builder.add_line(None, line) {
-            tracing::warn!(file = ?file.path, %error, "skipping an ignore pattern, as git does");
-        }
-    }
-    builder.build().map_err(std::io::Error::other)
 }

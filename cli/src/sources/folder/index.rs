@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
+use crate::sources::continuity::FilesDigest;
 use crate::sources::version::{FileChange, FileVersion};
 
 /// The most values that MCP allows in one completion.
@@ -12,9 +13,15 @@ const MAX_COMPLETIONS: usize = 100;
 #[derive(Debug, Default)]
 pub struct Index {
     files: BTreeMap<String, FileVersion>,
+    digest: FilesDigest,
 }
 
 impl Index {
+    /// The digest of all the files.
+    pub fn digest(&self) -> FilesDigest {
+        self.digest
+    }
+
     /// The version of the file at `path`.
     pub fn get(&self, path: &str) -> Option<FileVersion> {
         self.files.get(path).copied()
@@ -66,12 +73,16 @@ impl Index {
         let mut changes = Vec::new();
         for path in removed {
             if let Some(old) = self.files.remove(&path) {
+                self.digest.toggle(&path, old);
                 changes.push((path, FileChange::Removed(old)));
             }
         }
         for (path, new) in found {
-            if let Some(change) = FileChange::between(self.get(&path), Some(new)) {
-                self.files.insert(path.clone(), new);
+            let old = self.files.insert(path.clone(), new);
+            for version in old.into_iter().chain([new]) {
+                self.digest.toggle(&path, version);
+            }
+            if let Some(change) = FileChange::between(old, Some(new)) {
                 changes.push((path, change));
             }
         }
@@ -98,7 +109,8 @@ mod tests {
 
     #[test]
     fn replacing_a_directory_spares_neighbours_that_start_alike() {
-        let mut index = Index { files: files(["a.md", "a/x", "a/y", "a0", "ab/x"]) };
+        let mut index =
+            Index { files: files(["a.md", "a/x", "a/y", "a0", "ab/x"]), ..Index::default() };
         let changes = index.replace("a", files(["a/y", "a/z"]));
         assert!(matches!(&changes[..],
             [(x, FileChange::Removed(_)), (z, FileChange::Added(_))] if x == "a/x" && z == "a/z"));
@@ -108,8 +120,10 @@ mod tests {
     #[test]
     fn a_crowded_directory_completes_as_one_value() {
         let many = (0..500).map(|n| format!("api/{n}.md"));
-        let index =
-            Index { files: files(many.chain(["api.md", "api0", "b.md"].map(String::from))) };
+        let index = Index {
+            files: files(many.chain(["api.md", "api0", "b.md"].map(String::from))),
+            ..Index::default()
+        };
         assert_eq!(index.complete("a"), ["api.md", "api/", "api0"]);
         assert_eq!(index.complete("api/").len(), MAX_COMPLETIONS + 1);
         assert_eq!(index.complete("api/499"), ["api/499.md"]);

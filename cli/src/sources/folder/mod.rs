@@ -4,18 +4,24 @@
 //! The index answers lists and completions. A thread for each folder keeps it up to date, and
 //! announces each difference that it finds between the index and the disk.
 
+mod exclusions;
 mod gitignore;
 mod index;
+mod links;
+mod names;
 mod os_watcher;
+mod repository;
 mod scanner;
 mod state;
 mod tree;
+mod walk;
 mod watch;
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use exclusions::{PrivatePaths, ShadowedUris};
 use mcpcast::uri::canonical;
 use mcpcast::{Context, Page, Partial, Resource};
 use parking_lot::{Mutex, RwLock};
@@ -23,9 +29,10 @@ use scanner::{DirtyPaths, Scanner};
 use state::{Folder, PATH_VARIABLE};
 use tree::Tree;
 
+use super::continuity::SourceState;
 use super::version::FileChange;
 use super::{Announcer, apply_options};
-use crate::config::FolderConfig;
+use crate::config::{Config, FolderConfig};
 
 /// How often a folder is polled when the system gives no events and no interval was set.
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -39,45 +46,58 @@ pub struct OpenedFolder {
     pub file_count: usize,
 }
 
-/// Scans the folder and starts to watch it. `private_files` are never served.
+/// Scans one of the folders of `config`, and starts to watch it.
 pub fn open(
-    config: FolderConfig,
-    private_files: Vec<PathBuf>,
-    max_bytes: usize,
+    folder: FolderConfig,
+    config: &Config,
     announcer: Announcer,
 ) -> anyhow::Result<OpenedFolder> {
-    let FolderConfig { path, uri, poll, options } = config;
+    let private_paths = PrivatePaths::of(&folder, config);
+    let shadowed = ShadowedUris::of(&folder, config);
+    let FolderConfig { path, uri, poll, encoding, options } = folder;
+    let template = format!("{uri}{{+{PATH_VARIABLE}}}");
     let (scan_requests, receiver) = mpsc::channel();
     let folder = Arc::new(Folder {
-        tree: Tree::open(&path, private_files)?,
+        tree: Tree::open(&path, private_paths)?,
         index: RwLock::default(),
         unindexed_reads: Mutex::default(),
         scan_requests,
         uri_prefix: canonical(&uri).into_owned(),
         mime_type: options.mime_type.clone(),
-        max_bytes,
+        max_bytes: config.limits.contents_bytes,
+        shadowed,
+        problems: announcer.problems(),
+        encoding,
     });
     let mut scanner = Scanner::new(folder.clone(), poll.is_some());
     // The index starts empty, so the first scan reports every file as added.
-    let file_count = scanner.scan(DirtyPaths::from([ROOT.into()])).len();
+    let file_count = scanner.scan(DirtyPaths::from([ROOT.into()]), Vec::new()).len();
+    announcer
+        .add_source(&template, SourceState::new((encoding, &options), options.tenants.clone()));
+    announcer.announce(&template, folder.index.read().digest(), Vec::new());
 
     let announce = {
         let folder = folder.clone();
+        let template = template.clone();
         move |changes: Vec<(String, FileChange)>| {
-            let by_uri = changes.into_iter().map(|(path, change)| (folder.uri(&path), change));
-            announcer.announce_with_list(by_uri.collect());
+            let mut by_uri = Vec::new();
+            for (path, change) in changes {
+                by_uri
+                    .extend(names::spellings(&path).iter().map(|path| (folder.uri(path), change)));
+            }
+            announcer.announce_with_list(&template, folder.index.read().digest(), by_uri);
         }
     };
     let interval = poll.unwrap_or(DEFAULT_POLL_INTERVAL);
     std::thread::spawn(move || watch::run(scanner, &receiver, interval, announce));
 
     let name = path.file_name().map_or("files".into(), |name| name.to_string_lossy().into_owned());
-    let resource = apply_options(resource(folder, &uri).name(name), options);
+    let resource = apply_options(resource(folder, template).name(name), options);
     Ok(OpenedFolder { resource, file_count })
 }
 
-/// Returns the resource template that serves `folder` under `uri_prefix`.
-fn resource(folder: Arc<Folder>, uri_prefix: &str) -> Resource {
+/// Returns the resource that serves `folder` under `template`.
+fn resource(folder: Arc<Folder>, template: String) -> Resource {
     let read = {
         let folder = folder.clone();
         move |cx: Context| folder.clone().read(cx)
@@ -86,13 +106,18 @@ fn resource(folder: Arc<Folder>, uri_prefix: &str) -> Resource {
         let folder = folder.clone();
         move |page: Page| folder.clone().list(page)
     };
-    let complete =
-        move |partial: Partial| std::future::ready(folder.index.read().complete(&partial.value));
-    let template = format!("{uri_prefix}{{+{PATH_VARIABLE}}}");
+    let complete = move |partial: Partial| std::future::ready(folder.complete(&partial.value));
     Resource::new(template, read).server_cache(false).list(list).complete(complete)
 }
 
 /// Returns the path of `name` in the directory at `dir`.
 fn join(dir: &str, name: &str) -> String {
     if dir == ROOT { name.to_owned() } else { format!("{dir}/{name}") }
+}
+
+/// Returns the path of `real` in the directory `root`, if it is there and is UTF-8.
+fn path_in_folder(root: &Path, real: &Path) -> Option<String> {
+    let names: Option<Vec<_>> =
+        real.strip_prefix(root).ok()?.iter().map(|name| name.to_str()).collect();
+    Some(names?.join("/"))
 }

@@ -1,17 +1,20 @@
-//! Walks the parts of a folder that may have changed, and brings the index up to date.
+//! Decides which parts of a folder may have changed, and brings the index up to date for them.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::DirEntry;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::gitignore::IGNORE_FILE;
-use super::os_watcher::OsWatcher;
+use super::exclusions::PrivatePaths;
+use super::gitignore::{IGNORE_FILE, IgnoreRules};
+use super::links::Links;
+use super::os_watcher::Events;
+use super::repository::GIT_DIR;
 use super::state::Folder;
 use super::tree::{Dir, Entry, KUBERNETES_LINK};
-use super::{ROOT, join};
+use super::walk::{MAX_HASHED_BYTES_PER_SCAN, Walk};
+use super::{ROOT, path_in_folder};
 use crate::sources::disk::ReadError;
-use crate::sources::version::{FileChange, FileVersion};
+use crate::sources::version::FileChange;
 
 /// Paths in the folder that need a scan. A directory's path stands for everything below it too.
 pub type DirtyPaths = BTreeSet<String>;
@@ -20,20 +23,53 @@ pub type DirtyPaths = BTreeSet<String>;
 #[derive(Debug)]
 pub struct Scanner {
     folder: Arc<Folder>,
-    /// Whether the whole folder is scanned at each interval, in place of following events.
-    is_polling: bool,
-    /// `None` while the folder is polled or missing.
-    watcher: Option<OsWatcher>,
-    /// The folder's real path at the last full scan, or `None` if it was missing.
-    real_root: Option<PathBuf>,
-    /// Every symbolic link, dangling or not. Each scan checks them all, because the event for a
-    /// change to a link's target does not name the link.
-    symlinks: DirtyPaths,
+    events: Events,
+    /// The top directory at the last full scan, or `None` if it could not be read.
+    root: Option<RootState>,
+    links: Links,
+    /// The rules at the top of each repository in the folder. No event reports a change to those
+    /// that come from Git's own directory.
+    repositories: BTreeMap<String, IgnoreRules>,
+    /// The real paths of the files that were written since the last scan that succeeded.
+    written: HashSet<PathBuf>,
     /// The paths that the last scan could not read. They are tried again at each interval, because
-    /// no event reports the end of a cause such as a shortage of file descriptors.
+    /// the cause may end with no event.
     unreadable: DirtyPaths,
-    /// The paths that the scan before could not read, so that a lasting failure is logged once.
-    previously_unreadable: DirtyPaths,
+}
+
+/// What can change about the top directory without an event inside it.
+#[derive(Debug, PartialEq)]
+struct RootState {
+    real: PathBuf,
+    /// Tells it from another directory that a rename of a parent has put at the same path.
+    identity: (u64, u64),
+    rules: IgnoreRules,
+    private_paths: Arc<PrivatePaths>,
+}
+
+impl RootState {
+    fn of(root: &Dir) -> Result<Self, ReadError> {
+        let metadata = root.real.metadata()?;
+        #[cfg(unix)]
+        let identity = {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.dev(), metadata.ino())
+        };
+        #[cfg(not(unix))]
+        let identity = {
+            let age = metadata
+                .created()
+                .ok()
+                .and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok());
+            age.map_or((0, 0), |age| (age.as_secs(), age.subsec_nanos().into()))
+        };
+        Ok(Self {
+            real: root.real.clone(),
+            identity,
+            rules: root.rules.clone(),
+            private_paths: root.private_paths.clone(),
+        })
+    }
 }
 
 impl Scanner {
@@ -41,164 +77,129 @@ impl Scanner {
     pub fn new(folder: Arc<Folder>, is_polling: bool) -> Self {
         Self {
             folder,
-            is_polling,
-            watcher: None,
-            real_root: None,
-            symlinks: DirtyPaths::new(),
+            events: if is_polling { Events::Off } else { Events::Stopped },
+            root: None,
+            links: Links::default(),
+            repositories: BTreeMap::new(),
+            written: HashSet::new(),
             unreadable: DirtyPaths::new(),
-            previously_unreadable: DirtyPaths::new(),
         }
     }
 
     /// Returns the paths that must be scanned although no event has named them.
     pub fn dirty_without_events(&self) -> DirtyPaths {
-        if self.is_polling || self.folder.tree.root().ok().map(|root| root.real) != self.real_root {
-            return DirtyPaths::from([ROOT.into()]);
-        }
+        let is_following = matches!(self.events, Events::On(_)) && !self.folder.has_problem();
+        let root = match self.open_root() {
+            Ok((root, state)) if is_following && self.root.as_ref() == Some(&state) => root,
+            _ => return DirtyPaths::from([ROOT.into()]),
+        };
         let mut dirty = self.unreadable.clone();
         dirty.extend(self.folder.unindexed_reads.lock().iter().map(|read| read.path.clone()));
+        for (path, rules) in &self.repositories {
+            let entry = self.folder.tree.find(&root, path);
+            if !matches!(entry, Ok(Entry::Dir(dir)) if dir.rules == *rules) {
+                dirty.insert(path.clone());
+            }
+        }
         dirty
     }
 
     /// Returns the path to scan after an event at `event_path`, or `None` if it does not matter.
-    pub fn dirty_path_for(&self, event_path: &Path) -> Option<String> {
-        if self.folder.tree.outer_ignore_files().any(|file| file == event_path) {
-            return Some(ROOT.into());
+    pub fn dirty_path_for(&self, mut event_path: &Path) -> Option<String> {
+        // A change to any of these affects the whole directory that it is in.
+        if [IGNORE_FILE, GIT_DIR, KUBERNETES_LINK].iter().any(|name| event_path.ends_with(name)) {
+            event_path = event_path.parent()?;
         }
-        let mut relative = event_path.strip_prefix(self.real_root.as_ref()?).ok()?;
-        // A change to either of these affects the whole directory that it is in.
-        if relative.ends_with(IGNORE_FILE) || relative.ends_with(KUBERNETES_LINK) {
-            relative = relative.parent()?;
-        }
-        let names: Option<Vec<_>> = relative.iter().map(|name| name.to_str()).collect();
-        Some(names?.join("/"))
+        path_in_folder(&self.root.as_ref()?.real, event_path)
     }
 
     /// Brings the index up to date for the `dirty` paths, and returns each file that changed.
-    pub fn scan(&mut self, mut dirty: DirtyPaths) -> Vec<(String, FileChange)> {
+    ///
+    /// `written` has the real paths of the files that events reported as written.
+    pub fn scan(
+        &mut self,
+        mut dirty: DirtyPaths,
+        written: Vec<PathBuf>,
+    ) -> Vec<(String, FileChange)> {
+        self.written.extend(written);
         let unindexed_reads = std::mem::take(&mut *self.folder.unindexed_reads.lock());
-        dirty.extend(unindexed_reads.iter().map(|read| read.path.clone()));
-        self.previously_unreadable = std::mem::take(&mut self.unreadable);
-
-        let root = match self.folder.tree.root() {
-            Ok(root) => Some(root),
-            Err(error) => {
-                self.record_failure(ROOT, &error);
-                None
-            }
-        };
-        let real_root = root.as_ref().map(|root| root.real.clone());
-        if dirty.contains(ROOT) || real_root != self.real_root {
-            dirty = DirtyPaths::from([ROOT.into()]);
-            self.real_root = real_root;
-            self.restart_watcher();
-        }
-        // The walks below put back the links that still exist.
-        dirty.append(&mut self.symlinks);
+        let suspect: DirtyPaths = unindexed_reads.iter().map(|read| read.path.clone()).collect();
+        dirty.extend(suspect.iter().cloned());
 
         let mut changes = BTreeMap::new();
-        for path in &dirty {
-            if ancestors(path).any(|dir| dirty.contains(dir)) {
-                continue;
+        let result = self.update_index(dirty, &suspect, &mut changes);
+        self.folder.set_problem(result.as_ref().err());
+        match result {
+            Ok(()) => self.written.clear(),
+            // The files are probably still there, so they stay until a full scan has succeeded.
+            Err(error) if error.is_shortage() => {}
+            Err(_) => {
+                self.root = None;
+                self.events.restart(None, &self.folder.scan_requests);
+                changes.extend(self.folder.index.write().replace(ROOT, BTreeMap::new()));
             }
-            let found = match &root {
-                Some(root) => self.walk(root, path),
-                None => BTreeMap::new(),
-            };
-            changes.extend(self.folder.index.write().replace(path, found));
         }
         let index = self.folder.index.read();
         for read in unindexed_reads {
-            if index.get(&read.path) != read.version {
-                changes.entry(read.path).or_insert(FileChange::Restored);
+            if FileChange::between(index.get(&read.path), read.version).is_some() {
+                changes.entry(read.path).or_insert(FileChange::Unproven);
             }
         }
         changes.into_iter().collect()
     }
 
-    /// Returns the files that are served at or below `start`, and watches each directory there.
-    fn walk(&mut self, root: &Dir, start: &str) -> BTreeMap<String, FileVersion> {
-        if root.real.join(start).is_symlink() {
-            self.symlinks.insert(start.to_owned());
+    /// Fails if the top directory cannot be listed, or the process lacks the means to read it all.
+    fn update_index(
+        &mut self,
+        mut dirty: DirtyPaths,
+        suspect: &DirtyPaths,
+        changes: &mut BTreeMap<String, FileChange>,
+    ) -> Result<(), ReadError> {
+        let (root, state) = self.open_root()?;
+        root.real.read_dir()?;
+        if dirty.contains(ROOT) || self.root.as_ref() != Some(&state) || self.folder.has_problem() {
+            dirty = DirtyPaths::from([ROOT.into()]);
+            self.root = Some(state);
+            self.events.restart(Some(&root.real), &self.folder.scan_requests);
+        } else {
+            let linked =
+                dirty.iter().flat_map(|path| self.links.affected_by(&root.real.join(path)));
+            dirty.extend(linked.collect::<Vec<_>>());
         }
-        let mut files = Vec::new();
-        let mut to_visit = vec![(start.to_owned(), self.folder.tree.find(root, start))];
-        while let Some((path, entry)) = to_visit.pop() {
-            match entry {
-                Ok(Entry::File { version, .. }) => files.push((path, version)),
-                Ok(Entry::Dir(dir)) => {
-                    for child in self.watch_and_list(&dir, &path) {
-                        let Ok(name) = child.file_name().into_string() else {
-                            tracing::debug!(path = ?child.path(), "not serving a name that is not UTF-8");
-                            continue;
-                        };
-                        let child_path = join(&path, &name);
-                        if child.file_type().is_ok_and(|kind| kind.is_symlink()) {
-                            self.symlinks.insert(child_path.clone());
-                        }
-                        to_visit.push((child_path, self.folder.tree.child(root, &dir, &name)));
-                    }
-                }
-                Err(error) => self.record_failure(&path, &error),
-            }
-        }
-        files.into_iter().collect()
-    }
+        let is_below_dirty = |path: &str| ancestors(path).any(|dir| dirty.contains(dir));
+        self.repositories.retain(|path, _| !dirty.contains(path) && !is_below_dirty(path));
 
-    /// Lists `dir`, which is served at `path`. The watch is added first, so a file that is created
-    /// meanwhile is either in the list or reported by an event.
-    fn watch_and_list(&mut self, dir: &Dir, path: &str) -> impl Iterator<Item = DirEntry> + use<> {
-        self.add_watch(|watcher| watcher.watch_served_directory(&dir.real));
-        let listing = match dir.real.read_dir() {
-            Ok(listing) => Some(listing),
-            Err(error) => {
-                self.record_failure(path, &error.into());
-                None
-            }
+        let mut walk = Walk {
+            folder: &self.folder,
+            root: &root,
+            events: &mut self.events,
+            links: &mut self.links,
+            repositories: &mut self.repositories,
+            written: &self.written,
+            suspect,
+            bytes_left_to_hash: MAX_HASHED_BYTES_PER_SCAN,
+            writes: BTreeMap::new(),
+            failures: Vec::new(),
         };
-        listing.into_iter().flatten().filter_map(Result::ok)
+        for path in dirty.iter().filter(|path| !is_below_dirty(path)) {
+            let found = walk.files_at(path)?;
+            changes.extend(std::mem::take(&mut walk.writes));
+            changes.extend(self.folder.index.write().replace(path, found));
+        }
+        let previously_unreadable = std::mem::take(&mut self.unreadable);
+        for (path, error) in walk.failures {
+            if !previously_unreadable.contains(&path) {
+                tracing::warn!(?path, %error, "leaving out part of a folder until it can be read");
+            }
+            self.unreadable.insert(path);
+        }
+        Ok(())
     }
 
-    /// Replaces the watcher, which also drops the watches on directories that are no longer served.
-    fn restart_watcher(&mut self) {
-        self.watcher = None;
-        if self.is_polling {
-            return;
-        }
-        let Some(root) = &self.real_root else { return };
-        match OsWatcher::start(root, self.folder.scan_requests.clone()) {
-            Ok(watcher) => self.watcher = Some(watcher),
-            Err(error) => self.fall_back_to_polling(&error),
-        }
-        let folder = self.folder.clone();
-        for dir in folder.tree.outer_ignore_files().filter_map(Path::parent) {
-            self.add_watch(|watcher| watcher.watch_directory(dir));
-        }
-    }
-
-    fn add_watch(&mut self, add: impl FnOnce(&mut OsWatcher) -> notify::Result<()>) {
-        if let Some(watcher) = &mut self.watcher
-            && let Err(error) = add(watcher)
-        {
-            self.fall_back_to_polling(&error);
-        }
-    }
-
-    fn fall_back_to_polling(&mut self, error: &notify::Error) {
-        tracing::warn!(%error, "the system gives no more change events; polling the folder instead");
-        self.is_polling = true;
-        self.watcher = None;
-    }
-
-    /// Remembers to try `path` again, unless it is simply not there or not served.
-    fn record_failure(&mut self, path: &str, error: &ReadError) {
-        if matches!(error, ReadError::NotFound) {
-            return;
-        }
-        if !self.previously_unreadable.contains(path) {
-            tracing::warn!(?path, %error, "leaving out part of a folder until it can be read");
-        }
-        self.unreadable.insert(path.to_owned());
+    fn open_root(&self) -> Result<(Dir, RootState), ReadError> {
+        let root = self.folder.tree.root()?;
+        let state = RootState::of(&root)?;
+        Ok((root, state))
     }
 }
 

@@ -1,20 +1,24 @@
 //! The state of one folder, and the reads and lists that are answered from it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
+use encoding_rs::Encoding;
 use mcpcast::uri::change_key;
 use mcpcast::{Contents, Context, Error, Listing, Page, ResourceInfo};
 use parking_lot::{Mutex, RwLock};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use tokio::sync::oneshot;
 
+use super::exclusions::ShadowedUris;
 use super::index::Index;
+use super::names;
 use super::os_watcher::ScanRequest;
-use super::tree::Tree;
+use super::tree::{Dir, Entry, Tree};
 use crate::sources::disk::ReadError;
-use crate::sources::version::FileVersion;
+use crate::sources::problems::Problems;
+use crate::sources::version::{FileChange, FileVersion};
 use crate::sources::{contents, mime};
 
 /// The name of the variable in a folder's URI template.
@@ -37,6 +41,9 @@ pub struct Folder {
     pub scan_requests: mpsc::Sender<ScanRequest>,
     /// The text that comes before a file's path in its URI.
     pub uri_prefix: String,
+    pub shadowed: ShadowedUris,
+    pub problems: Problems,
+    pub encoding: Option<&'static Encoding>,
     pub mime_type: Option<String>,
     pub max_bytes: usize,
 }
@@ -64,13 +71,14 @@ impl Folder {
     }
 
     /// Answers `resources/list`.
-    pub async fn list(self: Arc<Self>, page: Page) -> Listing {
+    pub async fn list(self: Arc<Self>, page: Page) -> mcpcast::Result<Listing> {
         if page.after.is_none() {
             // The client may be listing because another node announced a change that this node has
             // yet to scan. It would get no second notification: this node's announcement has the
             // same fingerprint, and so counts as a repeat.
             self.wait_for_scan().await;
         }
+        self.check_problem()?;
         let index = self.index.read();
         let mut files = index.after(page.after.as_deref());
         let entries: Vec<_> = files
@@ -80,7 +88,28 @@ impl Folder {
             .collect();
         let has_more = files.next().is_some();
         let next = if has_more { entries.last().map(|last| last.name.clone()) } else { None };
-        Listing { entries, next }
+        Ok(Listing { entries, next })
+    }
+
+    /// Answers `completion/complete`.
+    pub fn complete(&self, typed: &str) -> mcpcast::Result<Vec<String>> {
+        self.check_problem()?;
+        let index = self.index.read();
+        // The text may be the start of a name, or of a value that was offered.
+        let decoded = percent_decode_str(typed).decode_utf8_lossy();
+        let prefixes = [&*decoded, typed].into_iter().flat_map(names::spellings);
+        let paths: BTreeSet<_> = prefixes.flat_map(|prefix| index.complete(&prefix)).collect();
+        Ok(paths.iter().map(|path| template_value(path)).collect())
+    }
+
+    /// Whether the folder as a whole could not be read when that was last tried.
+    pub fn has_problem(&self) -> bool {
+        self.problems.get(&self.uri_prefix).is_some()
+    }
+
+    /// Records why the folder as a whole cannot be read, or that it can be.
+    pub fn set_problem(&self, error: Option<&ReadError>) {
+        self.problems.set(&self.uri_prefix, error.map(describe_problem));
     }
 
     /// Returns the URI of the file at `path`.
@@ -88,18 +117,55 @@ impl Folder {
         format!("{}{}", self.uri_prefix, utf8_percent_encode(path, ESCAPED_IN_A_PATH))
     }
 
-    fn read_file(&self, path: &str) -> mcpcast::Result<Contents> {
-        let read = self.tree.read(path, self.max_bytes);
-        match &read {
-            Ok((_, version)) => self.record_if_unindexed(path, Some(*version)),
-            Err(ReadError::NotFound) => self.record_if_unindexed(path, None),
-            Err(_) => {}
+    fn check_problem(&self) -> mcpcast::Result<()> {
+        match self.problems.get(&self.uri_prefix) {
+            Some(problem) => Err(self.failure(&problem)),
+            None => Ok(()),
         }
-        contents::of_file(read.map(|(bytes, _)| bytes), Path::new(path), self.mime_type.as_deref())
+    }
+
+    fn failure(&self, problem: &str) -> Error {
+        Error::message(format!("Cannot serve {}: {problem}", self.uri_prefix))
+    }
+
+    fn read_file(&self, path: &str) -> mcpcast::Result<Contents> {
+        let read = match self.tree.root() {
+            Ok(root) => self.read_bytes(&root, path),
+            Err(error) => {
+                self.set_problem(Some(&error));
+                return Err(self.failure(&describe_problem(&error)));
+            }
+        };
+        match &read {
+            Err(ReadError::NotFound) => {
+                for spelling in names::spellings(path) {
+                    self.record_if_unindexed(&spelling, None);
+                }
+            }
+            Err(error) if error.is_shortage() => self.set_problem(Some(error)),
+            _ => {}
+        }
+        contents::of_file(read, Path::new(path), self.mime_type.as_deref(), self.encoding)
+    }
+
+    fn read_bytes(&self, root: &Dir, path: &str) -> Result<Vec<u8>, ReadError> {
+        let (found_path, Entry::File { real, version }) =
+            self.tree.find_any_spelling(root, path)?
+        else {
+            return Err(ReadError::NotFound);
+        };
+        // A file can be read only under the names that its changes are announced under.
+        let is_announced = names::spellings(&found_path).iter().any(|spelling| spelling == path);
+        if !is_announced || self.shadowed.contains(&self.uri(&found_path)) {
+            return Err(ReadError::NotFound);
+        }
+        let bytes = root.read(&real, self.max_bytes)?;
+        self.record_if_unindexed(&found_path, Some(version.with_contents(&bytes)));
+        Ok(bytes)
     }
 
     fn record_if_unindexed(&self, path: &str, version: Option<FileVersion>) {
-        if version != self.index.read().get(path) {
+        if FileChange::between(self.index.read().get(path), version).is_some() {
             self.unindexed_reads.lock().insert(UnindexedRead { path: path.to_owned(), version });
         }
     }
@@ -119,4 +185,24 @@ impl Folder {
             self.mime_type.as_deref().or_else(|| mime::by_name(Path::new(path))).map(String::from);
         info
     }
+}
+
+fn describe_problem(error: &ReadError) -> String {
+    match error {
+        ReadError::NotFound => "the folder is missing".into(),
+        other => format!("the folder cannot be read: {other}"),
+    }
+}
+
+/// Escapes the characters that a client leaves as they are when it fills in the template, although
+/// they mean something else in a URI.
+fn template_value(path: &str) -> String {
+    let mut value = String::with_capacity(path.len());
+    for character in path.chars() {
+        match character {
+            '%' | '#' | '?' | '[' | ']' => value += &format!("%{:02X}", u32::from(character)),
+            other => value.push(other),
+        }
+    }
+    value
 }

@@ -6,8 +6,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::gitignore::{IGNORE_FILE, IgnoreFile, IgnoreLoader, IgnoreRules};
+use super::exclusions::PrivatePaths;
+use super::gitignore::{IgnoreLoader, IgnoreRules};
+use super::{join, names};
 use crate::sources::disk::{self, ReadError};
 use crate::sources::version::FileVersion;
 
@@ -20,12 +23,10 @@ pub const KUBERNETES_LINK: &str = "..data";
 pub struct Tree {
     /// The configured path. It may be a symbolic link that each deploy points somewhere else.
     path: PathBuf,
-    /// Where `path` led at the start. Ignore rules are matched as if the folder were still there.
-    logical: PathBuf,
-    outer_ignore_files: Vec<IgnoreFile>,
+    /// Where `path` led at the start.
+    first_root: PathBuf,
     ignore_loader: IgnoreLoader,
-    /// Files that are never served, such as the configuration.
-    private_files: Vec<PathBuf>,
+    private_paths: PrivatePaths,
 }
 
 /// A directory that is served.
@@ -35,7 +36,10 @@ pub struct Dir {
     pub real: PathBuf,
     /// The path that ignore rules are matched against.
     logical: PathBuf,
-    rules: IgnoreRules,
+    pub rules: IgnoreRules,
+    /// Whether it is the top of a Git repository.
+    pub is_repository: bool,
+    pub private_paths: Arc<PrivatePaths>,
     /// Whether the way to it from the root passes through a symbolic link.
     is_behind_symlink: bool,
 }
@@ -50,49 +54,46 @@ pub enum Entry {
 }
 
 impl Tree {
-    /// Fails unless `path` is a directory that can be listed. Neither `private_files` nor their
-    /// backups are ever served.
-    pub fn open(path: &Path, private_files: Vec<PathBuf>) -> io::Result<Self> {
+    /// Fails unless `path` is a directory that can be listed.
+    pub fn open(path: &Path, private_paths: PrivatePaths) -> io::Result<Self> {
         fs::read_dir(path)?;
-        let logical = path.canonicalize()?;
-        let outer_ignore_files = IgnoreFile::outside(&logical);
         Ok(Self {
             path: std::path::absolute(path)?,
-            logical,
-            outer_ignore_files,
+            first_root: path.canonicalize()?,
             ignore_loader: IgnoreLoader::default(),
-            private_files,
+            private_paths,
         })
-    }
-
-    /// The ignore files outside the folder that apply to it.
-    pub fn outer_ignore_files(&self) -> impl Iterator<Item = &Path> {
-        self.outer_ignore_files.iter().map(|file| file.path.as_path())
     }
 
     /// Returns the top directory as it is now.
     pub fn root(&self) -> Result<Dir, ReadError> {
-        let mut rules = IgnoreRules::default();
-        for file in &self.outer_ignore_files {
-            self.ignore_loader.load_into(&mut rules, file)?;
-        }
         let real = self.path.canonicalize()?;
-        self.with_own_ignore_file(Dir {
-            real,
-            logical: self.logical.clone(),
-            rules,
+        self.with_own_ignore_files(Dir {
+            logical: real.clone(),
+            rules: self.ignore_loader.inherited_by(&real)?,
+            is_repository: false,
+            private_paths: Arc::new(self.private_paths.resolve(&self.first_root, &real)),
             is_behind_symlink: false,
+            real,
         })
     }
 
-    /// Reads the contents and version of the file at `path`, whose parts are joined by `/`.
-    pub fn read(&self, path: &str, max_bytes: usize) -> Result<(Vec<u8>, FileVersion), ReadError> {
-        let root = self.root()?;
-        let Entry::File { real, version } = self.find(&root, path)? else {
-            return Err(ReadError::NotFound);
-        };
-        let rest = real.strip_prefix(&root.real).map_err(|_| ReadError::NotFound)?;
-        Ok((disk::read_beneath(&root.real, rest, max_bytes)?, version))
+    /// Like [`Self::find`], but each name may also be in another Unicode form. Returns the path as
+    /// it is spelled on disk too.
+    pub fn find_any_spelling(&self, root: &Dir, path: &str) -> Result<(String, Entry), ReadError> {
+        let mut found_path = String::new();
+        let mut entry = Entry::Dir(root.clone());
+        for name in path.split('/') {
+            let dir = entry.into_dir()?;
+            let (spelling, child) = names::spellings(name)
+                .into_iter()
+                .map(|spelling| self.child(root, &dir, &spelling).map(|child| (spelling, child)))
+                .find(|child| !matches!(child, Err(ReadError::NotFound)))
+                .unwrap_or(Err(ReadError::NotFound))?;
+            found_path = join(&found_path, &spelling);
+            entry = child;
+        }
+        Ok((found_path, entry))
     }
 
     /// Returns what is served at `path`, whose parts are joined by `/`. The empty path is the root.
@@ -146,7 +147,7 @@ impl Tree {
 
     /// Returns what is served as `name` in `dir`, or `None` if that is a symbolic link.
     fn child_unless_symlink(&self, dir: &Dir, name: &str) -> Result<Option<Entry>, ReadError> {
-        if !is_visible_name(name) {
+        if !names::is_visible(name) {
             return Err(ReadError::NotFound);
         }
         let real = dir.real.join(name);
@@ -154,30 +155,42 @@ impl Tree {
         let metadata = real.symlink_metadata()?;
         if metadata.is_symlink() {
             Ok(None)
-        } else if dir.rules.is_ignored(&logical, metadata.is_dir()) || is_alias(&real, name) {
-            Err(ReadError::NotFound)
-        } else if metadata.is_file()
-            && !self.private_files.iter().any(|file| is_file_or_its_backup(&logical, file))
+        } else if dir.rules.is_ignored(&logical, metadata.is_dir())
+            || is_alias(&real, name)
+            || dir.private_paths.is_restricted(&real)
         {
+            Err(ReadError::NotFound)
+        } else if metadata.is_file() && !dir.private_paths.is_configuration(&logical) {
             Ok(Some(Entry::File { real, version: FileVersion::of(&metadata) }))
         } else if metadata.is_dir() {
-            let inner = Dir { real, logical, rules: dir.rules.clone(), ..*dir };
-            Ok(Some(Entry::Dir(self.with_own_ignore_file(inner)?)))
+            let inner = Dir {
+                real,
+                logical,
+                rules: dir.rules.clone(),
+                private_paths: dir.private_paths.clone(),
+                ..*dir
+            };
+            Ok(Some(Entry::Dir(self.with_own_ignore_files(inner)?)))
         } else {
             Err(ReadError::NotFound)
         }
     }
 
-    /// Adds the directory's own ignore file to its rules. If that file cannot be read, nothing in
-    /// the directory is served, since the file might exclude any of it.
-    fn with_own_ignore_file(&self, mut dir: Dir) -> Result<Dir, ReadError> {
-        let file = IgnoreFile { path: dir.real.join(IGNORE_FILE), base: dir.logical.clone() };
-        self.ignore_loader.load_into(&mut dir.rules, &file)?;
+    /// Adds the directory's own ignore files to its rules. If one cannot be read, nothing in the
+    /// directory is served, since the file might exclude any of it.
+    fn with_own_ignore_files(&self, mut dir: Dir) -> Result<Dir, ReadError> {
+        dir.is_repository = self.ignore_loader.enter(&mut dir.rules, &dir.real, &dir.logical)?;
         Ok(dir)
     }
 }
 
 impl Dir {
+    /// Reads the file at `real`, which a [`Tree`] has found below this directory.
+    pub fn read(&self, real: &Path, max_bytes: usize) -> Result<Vec<u8>, ReadError> {
+        let rest = real.strip_prefix(&self.real).map_err(|_| ReadError::NotFound)?;
+        disk::read_beneath(&self.real, rest, max_bytes)
+    }
+
     /// Whether `name` is the hidden directory that [`KUBERNETES_LINK`] now points to.
     fn is_kubernetes_data(&self, name: &str) -> bool {
         name.starts_with("..")
@@ -198,21 +211,9 @@ impl Entry {
     }
 }
 
-/// Whether `name` is a single path component that does not start with a dot.
-fn is_visible_name(name: &str) -> bool {
-    !name.starts_with('.') && Path::new(name).file_name() == Some(OsStr::new(name))
-}
-
 /// Whether `name` differs from the file's real name. macOS and Windows also find a file by other
 /// spellings, such as another case, which ignore rules would not match.
 fn is_alias(path: &Path, name: &str) -> bool {
     !cfg!(target_os = "linux")
         && !path.canonicalize().is_ok_and(|real| real.file_name() == Some(OsStr::new(name)))
-}
-
-/// Whether `path` is `file`, or `file` with a suffix such as `~`, `.bak` or `.orig`.
-fn is_file_or_its_backup(path: &Path, file: &Path) -> bool {
-    let path = path.as_os_str().as_encoded_bytes();
-    let file = file.as_os_str().as_encoded_bytes();
-    matches!(path.strip_prefix(file), Some([] | [b'~' | b'.', ..]))
 }

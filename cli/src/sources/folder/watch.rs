@@ -1,5 +1,6 @@
 //! The thread that watches a folder. It decides when to scan, from events or from the clock.
 
+use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,7 @@ const MAX_DEBOUNCE: Duration = Duration::from_millis(500);
 #[derive(Debug, Default)]
 struct PendingScan {
     dirty: DirtyPaths,
+    written: Vec<PathBuf>,
     waiters: Vec<oneshot::Sender<()>>,
 }
 
@@ -27,6 +29,10 @@ impl PendingScan {
         match request {
             ScanRequest::Paths(paths) => {
                 self.dirty.extend(paths.iter().filter_map(|path| scanner.dirty_path_for(path)));
+            }
+            ScanRequest::Written(paths) => {
+                self.written.extend(paths.iter().cloned());
+                self.add(ScanRequest::Paths(paths), scanner);
             }
             ScanRequest::Everything => {
                 self.dirty.insert(ROOT.into());
@@ -65,7 +71,7 @@ pub fn run(
         }
         pending.dirty.append(&mut scanner.dirty_without_events());
         if !pending.dirty.is_empty() {
-            announce(scanner.scan(pending.dirty));
+            announce(scanner.scan(pending.dirty, pending.written));
         }
         for waiter in pending.waiters {
             // This fails if the request was cancelled meanwhile.
