@@ -54,7 +54,7 @@ pub async fn run(args: Serve, json: bool) -> Result<()> {
         );
     }
     let server = build_server(&mut config, sources.resources).await?;
-    announcer.start(server.clone(), config.redis.is_some()).await;
+    let continuity = announcer.start(server.clone(), config.redis.is_some()).await;
 
     let result = match listener {
         Some(listener) => {
@@ -67,6 +67,7 @@ pub async fn run(args: Serve, json: bool) -> Result<()> {
             () = stop => Ok(()),
         },
     };
+    continuity.finish().await;
     telemetry.finish().await;
     result
 }

@@ -9,10 +9,10 @@ use futures_util::{StreamExt, stream};
 use mcpcast::Server;
 use mcpcast::hub::{self, Audience, Change, Notification};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, watch};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::continuity::{Continuity, FilesDigest, Manifest, SourceState};
+use super::continuity::{ContinuityTask, FilesDigest, Manifest, SourceState};
 use super::problems::Problems;
 use super::version::FileChange;
 
@@ -20,8 +20,6 @@ use super::version::FileChange;
 const MAX_CONCURRENT_PUBLISHES: usize = 256;
 const RETRY_POLICY: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(500)).without_max_times();
-/// How long a node that starts waits for Redis to say what was last announced.
-const MAX_CATCH_UP_WAIT: Duration = Duration::from_secs(1);
 
 /// A handle to the queue of changes that are still to be published.
 ///
@@ -101,20 +99,15 @@ impl Announcer {
     ///
     /// If the server `is_shared`, its sessions outlive the node, so this first announces what
     /// changed before the node started. A client that connects later is then not told of that.
-    pub async fn start(self, server: Server, is_shared: bool) {
+    pub async fn start(self, server: Server, is_shared: bool) -> ContinuityTask {
         self.queue.announced.send_replace(self.queue.seen.lock().clone());
-        let mut continuity = Continuity::new(server.clone(), self.queue.announced.subscribe());
+        let manifest = self.queue.announced.subscribe();
         tokio::spawn(self.problems().run(server.clone()));
-        tokio::spawn(self.run(server));
+        tokio::spawn(self.run(server.clone()));
         if is_shared {
-            let (done, caught_up) = oneshot::channel::<()>();
-            tokio::spawn(async move {
-                continuity.catch_up().await;
-                drop(done);
-                continuity.run().await;
-            });
-            // If Redis is away, the task goes on while the node serves.
-            let _ = tokio::time::timeout(MAX_CATCH_UP_WAIT, caught_up).await;
+            ContinuityTask::start(server, manifest).await
+        } else {
+            ContinuityTask::default()
         }
     }
 

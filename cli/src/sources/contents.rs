@@ -36,7 +36,8 @@ pub fn of_file(
     })?;
     // Any bytes are valid in most legacy encodings, so those must not be applied to binary files.
     let encoding = encoding.filter(|encoding| {
-        !mime::is_media(path) && !(encoding.is_ascii_compatible() && bytes.contains(&0))
+        let has_zero_bytes = encoding.is_ascii_compatible() && bytes.contains(&0);
+        !has_zero_bytes && !mime::is_media(path)
     });
     let contents = match text::decode(&bytes, encoding) {
         Some(text) => Contents::text(text),

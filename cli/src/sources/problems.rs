@@ -24,7 +24,7 @@ impl Problems {
         });
         match problem {
             Some(problem) if has_changed => {
-                tracing::warn!(source, problem, "cannot serve a source")
+                tracing::warn!(source, problem, "cannot serve a source");
             }
             None if has_changed => tracing::info!(source, "serving a source again"),
             _ => {}

@@ -1,6 +1,7 @@
 //! Changes that no watcher saw are announced, and a restart without any announces nothing.
 
 use mcpcast_testkit::{Redis, within};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{LIST, Node, Workdir};
@@ -95,18 +96,20 @@ async fn a_deploy_announces_the_texts_that_it_changed_and_the_list() {
 
 #[tokio::test]
 async fn a_difference_is_announced_again_when_the_old_node_has_left() {
-    let workdir = Workdir::new();
-    let redis = Redis::start().await;
-    let mut old = workdir.serve_config(&config(&redis.url(), &[("c://text", "1")])).await;
-    let mut during = old.listen(&["c://text"]).await;
-    let new = workdir.serve_config(&config(&redis.url(), &[("c://text", "2")])).await;
-    during.wait_for(&["c://text", LIST]).await;
-    assert_eq!(old.text("c://text").await, "1");
+    for signal in [Signal::TERM, Signal::KILL] {
+        let workdir = Workdir::new();
+        let redis = Redis::start().await;
+        let old = workdir.serve_config(&config(&redis.url(), &[("c://text", "1")])).await;
+        let mut during = old.listen(&["c://text"]).await;
+        let new = workdir.serve_config(&config(&redis.url(), &[("c://text", "2")])).await;
+        during.wait_for(&["c://text", LIST]).await;
+        assert_eq!(old.text("c://text").await, "1");
 
-    drop(during);
-    let mut after = new.listen(&["c://text"]).await;
-    old.process.terminate().await;
-    after.wait_for(&["c://text", LIST]).await;
+        drop(during);
+        let mut after = new.listen(&["c://text"]).await;
+        old.process.signal(signal);
+        after.wait_for(&["c://text", LIST]).await;
+    }
 }
 
 #[tokio::test]
@@ -123,4 +126,20 @@ async fn a_node_with_a_copy_of_the_same_sources_announces_nothing() {
     let _restarted = second.serve(&[]).await;
     first.write("docs/last", "2");
     assert_eq!(notifications.next().await, "file:///last");
+}
+
+#[tokio::test]
+async fn a_restart_after_a_deploy_does_not_announce_the_deploy_again() {
+    let workdir = Workdir::new();
+    let redis = Redis::start().await;
+    let mut old = workdir.serve_config(&config(&redis.url(), &[("c://text", "1")])).await;
+    old.process.terminate().await;
+    let mut new = workdir.serve_config(&config(&redis.url(), &[("c://text", "2")])).await;
+    let session = Session::subscribe(&new, &[A, "c://text"]).await;
+    new.process.terminate().await;
+
+    let restarted = workdir.serve(&[]).await;
+    workdir.write("docs/a.md", "1");
+    let sent = session.resume(&restarted, &[A]).await;
+    assert!(!sent.contains("c://text"), "{sent}");
 }

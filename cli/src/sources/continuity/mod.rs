@@ -7,6 +7,7 @@
 
 mod manifest;
 mod record;
+mod task;
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
@@ -15,6 +16,7 @@ use manifest::Difference;
 pub use manifest::{FilesDigest, Manifest, SourceState};
 use mcpcast::{Server, hub, session};
 use record::Record;
+pub use task::ContinuityTask;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -31,7 +33,7 @@ const MIN_ROUND_INTERVAL: Duration = Duration::from_millis(200);
 const ASSUMED_DEPLOY_TIME: Duration = Duration::from_secs(60);
 
 /// Compares this node's sources with what the store says of earlier and other nodes.
-pub struct Continuity {
+struct Continuity {
     server: Server,
     /// This node's sources, as far as the changes that it found have been published.
     manifest: watch::Receiver<Manifest>,
@@ -51,13 +53,13 @@ struct Peer {
 
 impl Continuity {
     /// Prepares the comparison for a node that has just started.
-    pub fn new(server: Server, manifest: watch::Receiver<Manifest>) -> Self {
+    fn new(server: Server, manifest: watch::Receiver<Manifest>) -> Self {
         let node_id = uuid::Uuid::new_v4().to_string();
         Self { server, manifest, node_id, round: 0, peers: HashMap::new(), due: BTreeSet::new() }
     }
 
     /// Announces whatever the store does not show to be as it was last announced.
-    pub async fn catch_up(&mut self) {
+    async fn catch_up(&mut self) {
         let manifest = self.manifest.borrow().clone();
         let last = loop {
             match self.last_announced().await {
@@ -77,7 +79,7 @@ impl Continuity {
     }
 
     /// Keeps the store up to date, and watches other nodes leave. It never returns.
-    pub async fn run(mut self) {
+    async fn run(&mut self) {
         let mut deploy_ends = Some(Instant::now() + ASSUMED_DEPLOY_TIME);
         loop {
             sleep(MIN_ROUND_INTERVAL).await;
@@ -92,6 +94,20 @@ impl Continuity {
                 self.due.extend(self.manifest.borrow().differences(&Manifest::default()));
             }
         }
+    }
+
+    /// Gives up the lease of a node that has stopped serving.
+    async fn leave(&mut self) -> anyhow::Result<()> {
+        self.run_round().await?;
+        // The others may not have seen this node yet, and then would not notice that it has left.
+        for (_, peer) in self.peers.drain() {
+            self.due.extend(peer.differences);
+        }
+        self.announce_due().await?;
+        let store = self.server.store();
+        let lease = store.get(LEASE_NAMESPACE, &self.node_id).await?;
+        store.compare_and_swap(LEASE_NAMESPACE, &self.node_id, lease, None, LEASE_TTL).await?;
+        Ok(())
     }
 
     async fn last_announced(&self) -> Result<Record, session::Error> {

@@ -87,12 +87,13 @@ impl IgnoreLoader {
         base: &Path,
     ) -> Result<bool, ReadError> {
         let repository = self.repositories.at(real)?;
-        if let Some(Repository { exclude_files, ignores_case }) = &repository {
+        if let Some(Repository { excludes_file, info_exclude, ignores_case }) = &repository {
             rules.case = if *ignores_case { Case::Fold } else { Case::Sensitive };
             // A service may not be allowed into the directory of the user's global file.
-            for file in exclude_files.iter().filter(|file| file.is_file()) {
+            if let Some(file) = excludes_file.as_ref().filter(|file| file.is_file()) {
                 self.load_into(rules, file, base)?;
             }
+            self.load_into(rules, info_exclude, base)?;
         }
         self.load_into(rules, &real.join(IGNORE_FILE), base)?;
         Ok(repository.is_some())

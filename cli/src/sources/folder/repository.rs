@@ -18,8 +18,10 @@ const MAX_POINTER_BYTES: usize = 64 << 10;
 /// How a repository ignores files, beside its `.gitignore` files.
 #[derive(Clone, Debug)]
 pub struct Repository {
-    /// The ignore files that apply from the top of the working tree, lowest precedence first.
-    pub exclude_files: Vec<PathBuf>,
+    /// The file that `core.excludesFile` names, or its default.
+    pub excludes_file: Option<PathBuf>,
+    /// The path of `info/exclude`, which takes precedence over that file.
+    pub info_exclude: PathBuf,
     pub ignores_case: bool,
 }
 
@@ -65,10 +67,8 @@ impl Repositories {
         let excludes_file = configured.map(|path| dir.join(path)).or_else(gitconfig_excludes_path);
         let ignores_case = git_setting(&git_dir, "--bool", "core.ignoreCase")?;
         let repository = Repository {
-            exclude_files: excludes_file
-                .into_iter()
-                .chain([common_dir.join("info/exclude")])
-                .collect(),
+            excludes_file,
+            info_exclude: common_dir.join("info/exclude"),
             ignores_case: ignores_case.as_deref() == Some("true"),
         };
         cache.insert(dir.to_owned(), Cached { config_versions, repository: repository.clone() });

@@ -132,16 +132,13 @@ impl Folder {
         let read = match self.tree.root() {
             Ok(root) => self.read_bytes(&root, path),
             Err(error) => {
+                self.record_missing(path);
                 self.set_problem(Some(&error));
                 return Err(self.failure(&describe_problem(&error)));
             }
         };
         match &read {
-            Err(ReadError::NotFound) => {
-                for spelling in names::spellings(path) {
-                    self.record_if_unindexed(&spelling, None);
-                }
-            }
+            Err(ReadError::NotFound) => self.record_missing(path),
             Err(error) if error.is_shortage() => self.set_problem(Some(error)),
             _ => {}
         }
@@ -162,6 +159,12 @@ impl Folder {
         let bytes = root.read(&real, self.max_bytes)?;
         self.record_if_unindexed(&found_path, Some(version.with_contents(&bytes)));
         Ok(bytes)
+    }
+
+    fn record_missing(&self, path: &str) {
+        for spelling in names::spellings(path) {
+            self.record_if_unindexed(&spelling, None);
+        }
     }
 
     fn record_if_unindexed(&self, path: &str, version: Option<FileVersion>) {
