@@ -61,6 +61,11 @@ impl Setting for UrlTemplate {
 }
 
 impl UrlTemplate {
+    /// The template's text. Do not log it.
+    pub fn as_str(&self) -> &str {
+        self.template.as_str()
+    }
+
     /// The names of its variables.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.template.variables()

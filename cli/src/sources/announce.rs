@@ -9,9 +9,11 @@ use futures_util::{StreamExt, stream};
 use mcpcast::Server;
 use mcpcast::hub::{self, Audience, Change, Notification};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::continuity::{ContinuityTask, FilesDigest, Manifest, SourceState};
+use super::problems::Problems;
 use super::version::FileChange;
 
 /// How many publishes run at once. Those that run together share a call to Redis.
@@ -33,6 +35,11 @@ pub struct Announcer {
 struct Queue {
     pending: Mutex<Batch>,
     added: Notify,
+    /// The sources as the watchers last saw them. It changes only while `pending` is locked.
+    seen: Mutex<Manifest>,
+    /// The sources as far as their changes have been published.
+    announced: watch::Sender<Manifest>,
+    problems: Problems,
 }
 
 /// Announcements that are published together.
@@ -57,19 +64,54 @@ impl Announcer {
         Self { queue: self.queue.clone(), tenants }
     }
 
-    /// Queues a notification for each URI.
-    pub fn announce(&self, changes: Vec<(String, FileChange)>) {
-        self.enqueue(changes, None);
+    /// The problems of the sources.
+    pub(super) fn problems(&self) -> Problems {
+        self.queue.problems.clone()
     }
 
-    /// Queues a notification for each URI, and one for the list if any was added or removed.
-    pub fn announce_with_list(&self, changes: Vec<(String, FileChange)>) {
+    /// Adds the source with this URI or template to the node's manifest.
+    pub(super) fn add_source(&self, source: &str, state: SourceState) {
+        self.queue.seen.lock().sources.insert(source.to_owned(), state);
+    }
+
+    /// Queues a notification for each URI, and notes that `source` now has these `files`.
+    pub(super) fn announce(
+        &self,
+        source: &str,
+        files: FilesDigest,
+        changes: Vec<(String, FileChange)>,
+    ) {
+        self.enqueue(source, files, changes, None);
+    }
+
+    /// Like [`Self::announce`], but also announces the list if a URI was added or removed.
+    pub(super) fn announce_with_list(
+        &self,
+        source: &str,
+        files: FilesDigest,
+        changes: Vec<(String, FileChange)>,
+    ) {
         let list_fingerprint = list_fingerprint(&changes);
-        self.enqueue(changes, list_fingerprint);
+        self.enqueue(source, files, changes, list_fingerprint);
     }
 
-    /// Publishes whatever is queued through `server`. It never returns.
-    pub async fn run(self, server: Server) {
+    /// Starts to publish through `server`.
+    ///
+    /// If the server `is_shared`, its sessions outlive the node, so this first announces what
+    /// changed before the node started. A client that connects later is then not told of that.
+    pub async fn start(self, server: Server, is_shared: bool) -> ContinuityTask {
+        self.queue.announced.send_replace(self.queue.seen.lock().clone());
+        let manifest = self.queue.announced.subscribe();
+        tokio::spawn(self.problems().run(server.clone()));
+        tokio::spawn(self.run(server.clone()));
+        if is_shared {
+            ContinuityTask::start(server, manifest).await
+        } else {
+            ContinuityTask::default()
+        }
+    }
+
+    async fn run(self, server: Server) {
         loop {
             self.queue.added.notified().await;
             let publish = || self.queue.publish_pending(&server);
@@ -81,11 +123,17 @@ impl Announcer {
     }
 
     /// `list_fingerprint` is `None` if the list of resources has not changed.
-    fn enqueue(&self, changes: Vec<(String, FileChange)>, list_fingerprint: Option<u64>) {
-        if changes.is_empty() {
-            return;
-        }
+    fn enqueue(
+        &self,
+        source: &str,
+        files: FilesDigest,
+        changes: Vec<(String, FileChange)>,
+        list_fingerprint: Option<u64>,
+    ) {
         let mut pending = self.queue.pending.lock();
+        if let Some(state) = self.queue.seen.lock().sources.get_mut(source) {
+            state.files = files;
+        }
         for (uri, change) in changes {
             pending.delay = pending.delay.max(change.announcement_delay());
             let announcement = Announcement { change: Change::Resource(uri), tenant: None };
@@ -109,9 +157,15 @@ impl Announcer {
 impl Queue {
     /// Publishes all that is pending. If the hub is unavailable, puts back what was not sent.
     async fn publish_pending(&self, server: &Server) -> Result<(), hub::Error> {
-        let mut batch = std::mem::take(&mut *self.pending.lock());
+        let (mut batch, manifest) = {
+            let mut pending = self.pending.lock();
+            (std::mem::take(&mut *pending), self.seen.lock().clone())
+        };
         tokio::time::sleep(batch.delay).await;
         let result = batch.publish(server).await;
+        if result.is_ok() && *self.announced.borrow() != manifest {
+            self.announced.send_replace(manifest);
+        }
         let mut pending = self.pending.lock();
         for (announcement, fingerprint) in batch.announcements {
             pending.add(announcement, fingerprint);

@@ -266,3 +266,24 @@ async fn another_tenant_does_not_hear_that_a_folder_gained_a_file() {
     workdir.write("open/a", "2");
     assert_eq!(outsider.next().await, "file:///open/a");
 }
+
+#[tokio::test]
+async fn the_readiness_probe_says_that_a_folder_is_away_but_not_which() {
+    let workdir = Workdir::new();
+    let node = workdir.write("docs/f", "1").serve(&["docs"]).await;
+    let wait_until_probe_has = async |expected: serde_json::Value| loop {
+        let response = reqwest::get(format!("{}/readyz", node.url)).await.unwrap();
+        assert_eq!(response.status(), 200);
+        let body: serde_json::Value =
+            serde_json::from_str(&response.text().await.unwrap()).unwrap();
+        if body["problems"] == expected {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    };
+    workdir.rename("docs", "away");
+    let problem = serde_json::json!({ "sources": "the folder is missing" });
+    mcpcast_testkit::within("the problem", wait_until_probe_has(problem)).await;
+    workdir.rename("away", "docs");
+    mcpcast_testkit::within("its end", wait_until_probe_has(serde_json::Value::Null)).await;
+}

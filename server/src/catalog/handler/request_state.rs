@@ -147,8 +147,8 @@ impl RequestState {
         &self.peer
     }
 
-    /// The peer, for middleware. It sits outside the node's cache, which so stays in use, but it may
-    /// refuse or change the result for some callers, so no cache further out may share it.
+    /// The peer, for middleware. It sits outside the node's cache, which so stays in use, but it
+    /// may refuse or change the result for some callers, so no cache further out may share it.
     pub(crate) fn peer_for_middleware(&self) -> &Peer {
         self.is_private.store(true, Ordering::Relaxed);
         &self.peer
