@@ -20,11 +20,8 @@ pub fn of_file(
 ) -> mcpcast::Result<Contents> {
     let bytes = read.map_err(|error| match error {
         ReadError::NotFound => Error::not_found(),
-        ReadError::TooLarge(limit) => {
-            Error::message(format!("The file is larger than the limit (contents_bytes) of {limit}"))
-        }
         error if error.is_shortage() => Error::message(format!("The file cannot be read: {error}")),
-        ReadError::Io(_) => anyhow::Error::new(error).context(format!("{path:?}")).into(),
+        error => anyhow::Error::new(error).context(format!("{path:?}")).into(),
     })?;
     // Any bytes are valid in most legacy encodings, so those must not be applied to binary files.
     let encoding = encoding.filter(|encoding| {

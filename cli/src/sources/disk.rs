@@ -10,9 +10,9 @@ pub enum ReadError {
     /// Nothing is there, or something that is not a regular file.
     #[error("no such file")]
     NotFound,
-    /// The file has more bytes than this limit.
-    #[error("the file is larger than {0} bytes")]
-    TooLarge(usize),
+    /// The file has at least `size` bytes, which is more than `limit`.
+    #[error("the file is larger than {limit} bytes")]
+    TooLarge { size: usize, limit: usize },
     /// Any other error from the operating system.
     #[error(transparent)]
     Io(io::Error),
@@ -62,12 +62,16 @@ pub fn read_beneath(base: &Path, rest: &Path, limit: usize) -> Result<Vec<u8>, R
     }
     let size = usize::try_from(metadata.len()).unwrap_or(usize::MAX);
     if size > limit {
-        return Err(ReadError::TooLarge(limit));
+        return Err(ReadError::TooLarge { size, limit });
     }
     let mut bytes = Vec::with_capacity(size);
     // The file may grow while it is read.
     file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
-    if bytes.len() > limit { Err(ReadError::TooLarge(limit)) } else { Ok(bytes) }
+    if bytes.len() > limit {
+        Err(ReadError::TooLarge { size: bytes.len(), limit })
+    } else {
+        Ok(bytes)
+    }
 }
 
 #[cfg(unix)]

@@ -9,7 +9,9 @@ use encoding_rs::Encoding;
 use mcpcast::{Contents, Context, Error, Resource};
 use parking_lot::Mutex;
 
+use super::budget::{self, Attempt};
 use super::continuity::{FilesDigest, SourceState};
+use super::disk::ReadError;
 use super::version::{FileChange, FileVersion, MAX_HASHED_BYTES};
 use super::{Announcer, apply_options, contents, disk, mime};
 use crate::config::{Body, ResourceConfig};
@@ -79,10 +81,9 @@ struct FileSource {
 impl FileSource {
     fn into_resource(self: Arc<Self>, uri: &str) -> Resource {
         let guessed_type = mime::by_name(&self.path);
-        let read = move |_: Context| {
+        let read = move |cx: Context| {
             let source = self.clone();
-            let reading = tokio::task::spawn_blocking(move || source.read());
-            async move { reading.await? }
+            budget::read_file(cx, source.max_bytes, move |limit| source.read(limit))
         };
         let resource = Resource::new(uri, read).server_cache(false);
         match guessed_type {
@@ -91,15 +92,16 @@ impl FileSource {
         }
     }
 
-    fn read(&self) -> mcpcast::Result<Contents> {
+    fn read(&self, limit: usize) -> Attempt {
         let version = FileVersion::at(&self.path);
-        let read = disk::read(&self.path, self.max_bytes);
+        let read = disk::read(&self.path, limit);
         let version = match &read {
+            Err(ReadError::TooLarge { size, .. }) => return Attempt::TooLarge(*size),
             Ok(bytes) => version.map(|version| version.with_contents(bytes)),
             Err(_) => version,
         };
         self.versions_read.lock().insert(version);
-        contents::of_file(read, &self.path, self.mime_type.as_deref(), self.encoding)
+        Attempt::Done(contents::of_file(read, &self.path, self.mime_type.as_deref(), self.encoding))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Builds the library's resources from the configured sources.
 
 mod announce;
+mod budget;
 mod contents;
 mod continuity;
 mod disk;

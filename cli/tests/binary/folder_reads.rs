@@ -180,3 +180,14 @@ async fn text_is_decoded_by_its_mark_or_else_by_the_configured_encoding() {
         assert_eq!((read.as_bytes(), read.as_text()), (bytes, None), "{name}");
     }
 }
+
+#[tokio::test]
+async fn large_reads_take_turns_where_there_is_no_room_for_all() {
+    let workdir = Workdir::new();
+    let text = "x".repeat(1_000_000);
+    workdir.write("docs/large.txt", &text);
+    let mut command = workdir.command(&["serve", "docs"]);
+    let node = Node::start(command.env("MCPCAST_LIMITS_BUFFERED_BYTES", "2500000")).await;
+    let reads = (0..12).map(|_| node.text("file:///large.txt"));
+    assert!(futures_util::future::join_all(reads).await.iter().all(|read| *read == text));
+}

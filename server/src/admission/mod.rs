@@ -20,16 +20,23 @@ pub(crate) use principal::{Identity, IdentityHasher, Principal};
 pub(crate) use quotas::Quotas;
 pub(crate) use shutdown::Shutdown;
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use crate::protocol::{Failure, FailureKind};
 
 /// Buffers up to this size are not counted. The limit on requests bounds them well enough.
 pub(crate) const SMALL_BUFFER: usize = 128 * 1024;
 
+/// How long a large read waits for room, and how often it looks.
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
+const LOOK_FOR_ROOM: Duration = Duration::from_millis(20);
+
 /// What the node has taken on.
 #[derive(Debug)]
 pub(crate) struct Admission {
     requests: Budget,
+    /// Publishes have a budget of their own, so that readers cannot crowd them out.
+    publishes: Budget,
     streams: Budget,
     bytes: Budget,
     subscriptions_limit: usize,
@@ -55,16 +62,22 @@ impl Budget {
         let limit = limit.min(Semaphore::MAX_PERMITS);
         Self { free: Arc::new(Semaphore::new(limit)), limit }
     }
+
+    fn in_use(&self) -> usize {
+        self.limit - self.free.available_permits()
+    }
 }
 
 impl Admission {
-    pub(crate) fn new(limits: &Limits) -> Self {
+    /// On a server that `has_tokens`, anonymous callers share the quota of one tenant.
+    pub(crate) fn new(limits: &Limits, has_tokens: bool) -> Self {
         Self {
             requests: Budget::new(limits.requests),
+            publishes: Budget::new(limits.requests),
             streams: Budget::new(limits.streams),
             bytes: Budget::new(limits.buffered_bytes),
             subscriptions_limit: limits.node_subscriptions,
-            quotas: Arc::new(Quotas::new(limits)),
+            quotas: Arc::new(Quotas::new(limits, has_tokens)),
         }
     }
 
@@ -73,11 +86,17 @@ impl Admission {
     }
 
     pub(crate) fn admit_request(&self, principal: Principal) -> Result<RequestPermit, Failure> {
-        self.admit(principal, Usage::Request).map(RequestPermit::new)
+        self.admit(&self.requests, Some(principal), Usage::Request).map(RequestPermit::new)
+    }
+
+    /// The holder of the publish token has no name, but is not counted among anonymous callers.
+    pub(crate) fn admit_publish(&self, principal: Principal) -> Result<RequestPermit, Failure> {
+        let payer = principal.subject.is_some().then_some(principal);
+        self.admit(&self.publishes, payer, Usage::Request).map(RequestPermit::new)
     }
 
     pub(crate) fn admit_stream(&self, principal: Principal) -> Result<Permit, Failure> {
-        self.admit(principal, Usage::Stream)
+        self.admit(&self.streams, Some(principal), Usage::Stream)
     }
 
     /// Reserves `len` bytes for the caller. Small buffers are not counted.
@@ -89,7 +108,43 @@ impl Admission {
         if len <= SMALL_BUFFER {
             return Ok(BytesPermit::default());
         }
-        self.admit(principal, Usage::Bytes(len)).map(BytesPermit::new)
+        self.admit(&self.bytes, Some(principal), Usage::Bytes(len)).map(BytesPermit::new)
+    }
+
+    /// Makes `permit` cover a body of `len` bytes, in the same quota as its request.
+    pub(crate) fn reserve_body(
+        &self,
+        permit: &mut RequestPermit,
+        principal: Principal,
+        len: usize,
+    ) -> Result<(), Failure> {
+        // The earlier reservation is released first, so that no byte is counted twice.
+        permit.body = BytesPermit::default();
+        if len > SMALL_BUFFER {
+            let payer = permit.is_in_quota().then_some(principal);
+            permit.body = BytesPermit::new(self.admit(&self.bytes, payer, Usage::Bytes(len))?);
+        }
+        Ok(())
+    }
+
+    /// Reserves room for `len` bytes that are yet to be read, and for their encoded copy as far as
+    /// the limits could ever allow. It waits briefly if there is none.
+    pub(crate) async fn wait_for_bytes(
+        &self,
+        principal: Principal<'_>,
+        len: usize,
+    ) -> Result<BytesPermit, Failure> {
+        let most = self.bytes.limit.min(self.quotas.most_bytes(principal));
+        if len <= SMALL_BUFFER || len > most {
+            return self.reserve_bytes(principal, len);
+        }
+        let deadline = Instant::now() + WAIT_FOR_ROOM;
+        loop {
+            match self.reserve_bytes(principal, len.saturating_mul(2).min(most)) {
+                Err(_) if Instant::now() < deadline => tokio::time::sleep(LOOK_FOR_ROOM).await,
+                result => return result,
+            }
+        }
     }
 
     /// Refuses subscriptions that would bring the node or the caller to these totals.
@@ -105,13 +160,13 @@ impl Admission {
         Ok(())
     }
 
-    fn admit(&self, principal: Principal, usage: Usage) -> Result<Permit, Failure> {
-        let budget = match usage {
-            Usage::Request => &self.requests,
-            Usage::Stream => &self.streams,
-            Usage::Bytes(_) => &self.bytes,
-        };
-        let in_quota = self.quotas.acquire(principal, usage)?;
+    fn admit(
+        &self,
+        budget: &Budget,
+        payer: Option<Principal>,
+        usage: Usage,
+    ) -> Result<Permit, Failure> {
+        let in_quota = payer.map(|payer| self.quotas.acquire(payer, usage)).transpose()?.flatten();
         let amount = u32::try_from(usage.amount()).unwrap_or(u32::MAX);
         match budget.free.clone().try_acquire_many_owned(amount) {
             Ok(on_node) => Ok(Permit::new(on_node, in_quota)),
@@ -120,7 +175,7 @@ impl Admission {
     }
 
     pub(crate) fn requests_in_flight(&self) -> usize {
-        self.requests.limit - self.requests.free.available_permits()
+        self.requests.in_use() + self.publishes.in_use()
     }
 
     /// Resolves once no request is in flight.

@@ -34,26 +34,30 @@ impl Usage {
 /// A place on the node, and in the caller's quota if it has one.
 #[derive(Debug)]
 pub(crate) struct Permit {
-    _on_node: OwnedSemaphorePermit,
-    _in_quota: Option<QuotaPermit>,
+    on_node: OwnedSemaphorePermit,
+    in_quota: Option<QuotaPermit>,
 }
 
 impl Permit {
     pub(super) fn new(on_node: OwnedSemaphorePermit, in_quota: Option<QuotaPermit>) -> Self {
-        Self { _on_node: on_node, _in_quota: in_quota }
+        Self { on_node, in_quota }
     }
 }
 
 /// The permit of a request in flight, together with that of its body.
 #[derive(Debug)]
 pub(crate) struct RequestPermit {
-    _request: Permit,
+    request: Permit,
     pub(crate) body: BytesPermit,
 }
 
 impl RequestPermit {
     pub(super) fn new(request: Permit) -> Self {
-        Self { _request: request, body: BytesPermit::default() }
+        Self { request, body: BytesPermit::default() }
+    }
+
+    pub(super) fn is_in_quota(&self) -> bool {
+        self.request.in_quota.is_some()
     }
 }
 
@@ -64,6 +68,11 @@ pub(crate) struct BytesPermit(Option<Box<[Permit]>>);
 impl BytesPermit {
     pub(super) fn new(permit: Permit) -> Self {
         Self(Some(Box::new([permit])))
+    }
+
+    /// How many bytes it has reserved.
+    pub(crate) fn len(&self) -> usize {
+        self.0.iter().flatten().map(|permit| permit.on_node.num_permits()).sum()
     }
 
     pub(crate) fn merge(&mut self, other: Self) {

@@ -18,6 +18,8 @@ const BURST: Duration = Duration::from_secs(1);
 enum Account {
     Subject(u64),
     Tenant(u64),
+    /// All anonymous callers together, who have the quota of a tenant.
+    Anonymous,
 }
 
 /// The accounts that one caller is counted in.
@@ -73,6 +75,7 @@ pub(crate) struct Quotas {
     hasher: IdentityHasher,
     per_subject: Quota,
     per_tenant: Quota,
+    limits_anonymous: bool,
     in_use: Mutex<HashMap<Account, InUse>>,
 }
 
@@ -85,16 +88,21 @@ pub(super) struct QuotaPermit {
 }
 
 impl Quotas {
-    pub(super) fn new(limits: &Limits) -> Self {
+    pub(super) fn new(limits: &Limits, limits_anonymous: bool) -> Self {
         Self {
             hasher: IdentityHasher::default(),
             per_subject: limits.per_subject,
             per_tenant: limits.per_tenant,
+            limits_anonymous,
             in_use: Mutex::default(),
         }
     }
 
     fn accounts(&self, principal: Principal) -> Accounts {
+        if principal.subject.is_none() && principal.tenant.is_none() {
+            let tenant = self.limits_anonymous.then_some(Account::Anonymous);
+            return Accounts { subject: None, tenant };
+        }
         let identity = self.hasher.identity(principal);
         Accounts {
             subject: principal.subject.map(|_| Account::Subject(identity.subject)),
@@ -105,20 +113,26 @@ impl Quotas {
     fn quota(&self, account: Account) -> &Quota {
         match account {
             Account::Subject(_) => &self.per_subject,
-            Account::Tenant(_) => &self.per_tenant,
+            Account::Tenant(_) | Account::Anonymous => &self.per_tenant,
         }
     }
 
-    /// Counts `usage` against the caller. An anonymous caller has no quota, and gets no permit.
+    /// The most bytes that the caller could ever have reserved.
+    pub(super) fn most_bytes(&self, principal: Principal) -> usize {
+        let limits = self.accounts(principal).iter().map(|each| self.quota(each).buffered_bytes);
+        limits.min().unwrap_or(usize::MAX)
+    }
+
+    /// Counts `usage` against the caller. A caller that has no quota gets no permit.
     pub(super) fn acquire(
         self: &Arc<Self>,
         principal: Principal,
         usage: Usage,
     ) -> Result<Option<QuotaPermit>, Failure> {
-        if principal.subject.is_none() && principal.tenant.is_none() {
+        let accounts = self.accounts(principal);
+        if accounts.iter().next().is_none() {
             return Ok(None);
         }
-        let accounts = self.accounts(principal);
         let is_request = matches!(usage, Usage::Request);
         let now = Instant::now();
         let mut all_in_use = self.in_use.lock();
@@ -156,7 +170,7 @@ impl Quotas {
     ) -> Result<(), Failure> {
         for account in self.accounts(principal).iter() {
             let total = match account {
-                Account::Subject(_) => totals.subject,
+                Account::Subject(_) | Account::Anonymous => totals.subject,
                 Account::Tenant(_) => totals.tenant,
             };
             let limit = self.quota(account).subscriptions;
@@ -209,7 +223,7 @@ impl Quotas {
 fn over_quota(account: Account, limit_name: &str, limit: usize) -> Failure {
     let setting = match account {
         Account::Subject(_) => format!("per_subject.{limit_name}"),
-        Account::Tenant(_) => format!("per_tenant.{limit_name}"),
+        Account::Tenant(_) | Account::Anonymous => format!("per_tenant.{limit_name}"),
     };
     Failure::over_limit(FailureKind::OverQuota, "Too many requests", &setting, limit)
 }

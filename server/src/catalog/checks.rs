@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use mcpcast_uri::Template;
 
+use serde_json::Value;
+
+use super::tool::{arguments, portable};
 use super::validation::Validator;
 use super::{BoxedHandler, BuildError, Prompt, Resource, Tool};
 use crate::auth::Access;
@@ -36,14 +39,14 @@ impl CheckedResource {
 #[derive(Debug)]
 pub(crate) struct CheckedTool {
     pub(crate) tool: Tool,
-    pub(crate) input_validator: Validator,
+    input_validator: Validator,
     /// Present for an output schema that was written by hand. A generated one always fits.
     pub(crate) output_validator: Option<Validator>,
     pub(crate) mirrored: Vec<MirroredArgument>,
 }
 
 impl CheckedTool {
-    pub(super) fn new(tool: Tool) -> Result<Self, BuildError> {
+    pub(super) fn new(mut tool: Tool) -> Result<Self, BuildError> {
         let name = &tool.info.name;
         let input_schema = &tool.info.input_schema;
         check_scopes(name, &tool.access)?;
@@ -66,9 +69,21 @@ impl CheckedTool {
             ),
             _ => None,
         };
-        let mirrored =
-            MirroredArgument::find(input_schema).map_err(|why| BuildError::invalid(name, why))?;
+        // The validator keeps the schema as it was generated, and so still accepts a null.
+        if !tool.has_own_input_schema {
+            tool.info.input_schema = portable::for_models(input_schema);
+        }
+        let mirrored = MirroredArgument::find(&tool.info.input_schema)
+            .map_err(|why| BuildError::invalid(name, why))?;
         Ok(Self { tool, input_validator, output_validator, mirrored })
+    }
+
+    /// Readies the arguments of a call for the handler, or says what is wrong with them.
+    pub(crate) fn check_arguments(&self, values: &mut Value) -> Result<(), String> {
+        if !self.tool.has_own_input_schema {
+            arguments::review(&self.tool.info.input_schema, values)?;
+        }
+        self.input_validator.check(values)
     }
 }
 

@@ -21,10 +21,10 @@ pub(super) async fn call_tool(
     request: &Arc<RequestState>,
     sealer: &Sealer,
     tool: &CheckedTool,
-    arguments: Value,
+    mut arguments: Value,
     retry: Option<Box<Retry>>,
 ) -> Result<Reply, Failure> {
-    let validity = tool.input_validator.check(&arguments);
+    let validity = tool.check_arguments(&mut arguments);
     let cx = request.context(Input::Tool { arguments });
     let round = Round { cx: &cx, sealer, name: &tool.tool.info.name };
     round.begin(retry).await?;

@@ -111,7 +111,20 @@ impl Dispatcher {
         let server_info = self.parts.introduction.server_info();
         let json = reply.encode(Encoder { id, revision: request.peer.revision, server_info });
         let principal = request.peer.caller.principal();
-        let permit = match self.parts.admission.reserve_bytes(principal, json.owned_len()) {
+        let reserved = std::mem::take(&mut *request.reserved.lock());
+        // What the handler reserved is more than the reply needs, as a rule. It is kept only if
+        // there is no room to exchange it for the exact amount.
+        let missing = json.owned_len().saturating_sub(reserved.len());
+        let admission = &self.parts.admission;
+        let permit = admission.reserve_bytes(principal, json.owned_len()).or_else(|failure| {
+            if reserved.len() == 0 {
+                return Err(failure);
+            }
+            let mut permit = admission.reserve_bytes(principal, missing)?;
+            permit.merge(reserved);
+            Ok(permit)
+        });
+        let permit = match permit {
             Ok(permit) => permit,
             // The usual refusal would invite the client to have it done a second time.
             Err(failure) if may_have_acted => {

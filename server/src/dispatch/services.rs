@@ -8,7 +8,7 @@ use mcpcast_session::SessionId;
 use serde_json::Value;
 
 use super::{Dispatcher, Reply};
-use crate::admission::Limits;
+use crate::admission::{Admission, Limits};
 use crate::catalog::{CompiledCatalog, RequestState, Services};
 use crate::protocol::names::method;
 use crate::protocol::{Call, Contents, Failure, List, ListPage, ResourceInfo, TemplateInfo};
@@ -18,6 +18,10 @@ use crate::subscriptions::{Changed, HubObserver, PendingLoad};
 impl Services for Dispatcher {
     fn limits(&self) -> &Limits {
         &self.parts.limits
+    }
+
+    fn admission(&self) -> &Admission {
+        &self.parts.admission
     }
 
     fn current_catalog(&self) -> Arc<CompiledCatalog> {

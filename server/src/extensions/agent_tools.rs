@@ -59,8 +59,9 @@ fn for_a_model(contents: Contents, uri: &str) -> Content {
     if let Some(text) = contents.as_text() {
         return Content::text(text);
     }
-    match &contents.mime_type {
-        Some(mime_type) if mime_type.starts_with("image/") => {
+    // Model APIs refuse other formats, and an image whose declared type is not its real one.
+    match infer::get(contents.as_bytes()).map(|format| format.mime_type()) {
+        Some(mime_type @ ("image/png" | "image/jpeg" | "image/gif" | "image/webp")) => {
             Content::image(contents.as_bytes().to_vec(), mime_type)
         }
         _ => Content::resource(contents.uri.clone().unwrap_or_else(|| uri.to_owned()), contents),

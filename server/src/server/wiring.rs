@@ -54,7 +54,7 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
 
     let limits = Arc::new(builder.limits);
     let telemetry = Arc::new(Telemetry::new());
-    let admission = Arc::new(Admission::new(&limits));
+    let admission = Arc::new(Admission::new(&limits, !policy.authenticators.is_empty()));
     let shutdown = Arc::new(Shutdown::new(&limits));
     let catalog = Arc::new(CurrentCatalog::new(compiled));
     let subscriptions =

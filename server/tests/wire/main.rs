@@ -29,6 +29,7 @@ mod subscriptions;
 mod support;
 mod templates;
 mod tokens;
+mod tool_arguments;
 mod tools;
 mod transports;
 mod writing_tools;

@@ -1,6 +1,6 @@
 //! One caller's share of a node, which leaves the others theirs.
 
-use mcpcast::{Builder, Limits, Quota};
+use mcpcast::{Builder, Context, Limits, Quota, Resource, Result, State};
 
 use crate::support::*;
 
@@ -26,8 +26,7 @@ async fn streams() {
         let held = peer.token("ada").watch(&[]).await;
         let again = async || peer.token(refused).listen(&["doc://a"]).await;
         again().await.assert_refused(429, &format!("`{quota}.streams`")).await;
-        let _others =
-            [peer.token(served).watch(&[]).await, peer.watch(&[]).await, peer.watch(&[]).await];
+        let _others = [peer.token(served).watch(&[]).await, peer.watch(&[]).await];
         drop(held);
         eventually("the share is given back", || async { again().await.status == 200 }).await;
     }
@@ -40,7 +39,7 @@ async fn sessions_which_a_delete_on_any_node_gives_back() {
         let held = a.login(LEGACY, "ada").await;
         let again = async || a.peer(LEGACY).token(refused).initialize().await;
         again().await.assert_refused(429, &format!("`{quota}.sessions`")).await;
-        tokio::join!(a.login(LEGACY, served), a.connect(LEGACY), a.connect(LEGACY));
+        tokio::join!(a.login(LEGACY, served), a.connect(LEGACY));
         held.on(&b).delete().await;
         eventually("the share is given back", || async { again().await.status == 200 }).await;
     }
@@ -113,4 +112,56 @@ async fn buffered_bytes() {
         tokio::join!(ada.call("slow", json!({ "padding": "x".repeat(200_000) })), meanwhile);
         assert_eq!(read(refused).await.status, 200);
     }
+}
+
+#[tokio::test]
+async fn anonymous_callers_are_one_tenant_where_others_have_tokens() {
+    let mut limits = Limits::default();
+    limits.per_tenant.streams = 1;
+    let open = Node::start(docs().limits(limits.clone())).await.modern();
+    let _unlimited = [open.watch(&[]).await, open.watch(&[]).await];
+
+    let peer = Node::start(with_tokens(docs()).allow_anonymous().limits(limits)).await.modern();
+    let _held = peer.watch(&[]).await;
+    peer.listen(&["doc://a"]).await.assert_refused(429, "`per_tenant.streams`").await;
+    let _served = peer.token("ada").watch(&[]).await;
+}
+
+#[tokio::test]
+async fn a_read_that_reserves_its_bytes_waits_for_room_before_it_spends_them() {
+    async fn large(cx: Context, State(log): State<Log>) -> Result<String> {
+        cx.reserve_bytes(cx.variables().joined("len").unwrap().parse()?).await?;
+        log.push("begin");
+        tokio::time::sleep(std::time::Duration::from_millis(30)).await;
+        log.push("end");
+        Ok("x".repeat(200_000))
+    }
+    let (mut limits, log) = (Limits::default(), Log::default());
+    limits.per_subject.buffered_bytes = 500_000;
+    let builder = bare().resource(Resource::new("large://{len}", large)).state(log.clone());
+    let peer = Node::start(with_tokens(builder).limits(limits)).await.modern().token("ada");
+
+    let texts = futures_util::future::join_all((0..3).map(|_| peer.text("large://200000"))).await;
+    assert!(texts.iter().all(|text| text.len() == 200_000));
+    assert_eq!(log.take(), ["begin", "end"].repeat(3));
+
+    peer.read("large://500001").await.assert_refused(429, "`per_subject.buffered_bytes`").await;
+    assert_eq!(log.take(), NOTHING);
+}
+
+#[tokio::test]
+async fn anonymous_callers_cannot_crowd_out_a_publish() {
+    let (mut limits, gate) = (Limits::default(), Gate::default());
+    limits.requests = 1;
+    limits.per_tenant.requests = 1;
+    let builder = with_tokens(gate.install(docs())).allow_anonymous().publish_token("secret");
+    let node = Node::start(builder.limits(limits)).await;
+    let meanwhile = async {
+        gate.entered(1).await;
+        let publish = http().post(node.url("/publish")).bearer_auth("secret");
+        assert_eq!(Reply::to(publish.json(&json!({ "uris": ["doc://a"] }))).await.status, 200);
+        gate.open();
+    };
+    let peer = node.modern();
+    tokio::join!(peer.call("slow", json!({})), meanwhile);
 }

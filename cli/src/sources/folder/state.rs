@@ -16,6 +16,7 @@ use super::index::Index;
 use super::names;
 use super::os_watcher::ScanRequest;
 use super::tree::{Dir, Entry, Tree};
+use crate::sources::budget::{self, Attempt};
 use crate::sources::disk::ReadError;
 use crate::sources::problems::Problems;
 use crate::sources::version::{FileChange, FileVersion};
@@ -67,7 +68,7 @@ impl Folder {
         if change_key(cx.uri()) != change_key(&self.uri(&path)) {
             return Err(Error::not_found());
         }
-        tokio::task::spawn_blocking(move || self.read_file(&path)).await?
+        budget::read_file(cx, self.max_bytes, move |limit| self.read_file(&path, limit)).await
     }
 
     /// Answers `resources/list`.
@@ -128,24 +129,26 @@ impl Folder {
         Error::message(format!("Cannot serve {}: {problem}", self.uri_prefix))
     }
 
-    fn read_file(&self, path: &str) -> mcpcast::Result<Contents> {
+    fn read_file(&self, path: &str, limit: usize) -> Attempt {
         let read = match self.tree.root() {
-            Ok(root) => self.read_bytes(&root, path),
+            Ok(root) => self.read_bytes(&root, path, limit),
             Err(error) => {
                 self.record_missing(path);
                 self.set_problem(Some(&error));
-                return Err(self.failure(&describe_problem(&error)));
+                return Attempt::Done(Err(self.failure(&describe_problem(&error))));
             }
         };
         match &read {
+            Err(ReadError::TooLarge { size, .. }) => return Attempt::TooLarge(*size),
             Err(ReadError::NotFound) => self.record_missing(path),
             Err(error) if error.is_shortage() => self.set_problem(Some(error)),
             _ => {}
         }
-        contents::of_file(read, Path::new(path), self.mime_type.as_deref(), self.encoding)
+        let mime_type = self.mime_type.as_deref();
+        Attempt::Done(contents::of_file(read, Path::new(path), mime_type, self.encoding))
     }
 
-    fn read_bytes(&self, root: &Dir, path: &str) -> Result<Vec<u8>, ReadError> {
+    fn read_bytes(&self, root: &Dir, path: &str, limit: usize) -> Result<Vec<u8>, ReadError> {
         let (found_path, Entry::File { real, version }) =
             self.tree.find_any_spelling(root, path)?
         else {
@@ -156,7 +159,7 @@ impl Folder {
         if !is_announced || self.shadowed.contains(&self.uri(&found_path)) {
             return Err(ReadError::NotFound);
         }
-        let bytes = root.read(&real, self.max_bytes)?;
+        let bytes = root.read(&real, limit)?;
         self.record_if_unindexed(&found_path, Some(version.with_contents(&bytes)));
         Ok(bytes)
     }

@@ -82,6 +82,9 @@ impl Upstream {
         if !response.status().is_success() {
             return Err(self.error_for_status(response).await);
         }
+        // An answer that is too large is refused unread, and needs no room.
+        let size = response.content_length().and_then(|size| usize::try_from(size).ok());
+        cx.reserve_bytes(size.filter(|size| *size <= self.max_bytes).unwrap_or(0)).await?;
         let body = Body::read(response, self.max_bytes).await.map_err(failed)?;
         Ok(body.into_contents(self.config.options.mime_type.as_deref()))
     }

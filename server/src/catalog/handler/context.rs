@@ -111,6 +111,19 @@ impl Context {
         Some(SessionState::new(self.request.services.clone(), id))
     }
 
+    /// Counts `len` more bytes against the caller's and the node's `buffered_bytes`, until the
+    /// request has been answered. Call it before loading something large, so that a caller who asks
+    /// for too much at once waits, or after five seconds is refused, before the memory is spent.
+    pub async fn reserve_bytes(&self, len: usize) -> Result<()> {
+        let request = &self.request;
+        let admission = request.services.admission();
+        let permit = admission.wait_for_bytes(request.peer.caller.principal(), len).await;
+        // One caller's refusal must not reach others who share this read.
+        let permit = permit.inspect_err(|_| request.mark_personal())?;
+        request.reserved.lock().merge(permit);
+        Ok(())
+    }
+
     /// Resolves once the client has cancelled a tool that is not read-only. The tool then has
     /// `cancel_grace` to finish or to undo its work. Any other handler is dropped at once instead.
     pub async fn cancelled(&self) {

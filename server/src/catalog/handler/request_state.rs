@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use mcpcast_session::SessionId;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::questions::Questions;
 use super::{Context, Input, Peer, Services};
-use crate::admission::Limits;
+use crate::admission::{BytesPermit, Limits};
 use crate::background::panic_message;
 use crate::catalog::{CompiledCatalog, Error};
 use crate::protocol::names::meta_key;
@@ -36,6 +37,8 @@ pub(crate) struct RequestState {
     pub(crate) text: MessageText,
     /// The session that this request began, if it is an `initialize`.
     pub(crate) new_session: OnceLock<SessionId>,
+    /// The room that its handlers have reserved for what they read.
+    pub(crate) reserved: Mutex<BytesPermit>,
     meta: OnceLock<Meta>,
     questions: Questions,
     is_personal: AtomicBool,
@@ -61,6 +64,7 @@ impl RequestState {
             cancel_signal: None,
             text: MessageText::default(),
             new_session: OnceLock::new(),
+            reserved: Mutex::default(),
             meta: OnceLock::new(),
             questions: Questions::default(),
             is_personal: AtomicBool::new(false),

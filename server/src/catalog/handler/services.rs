@@ -9,7 +9,7 @@ use mcpcast_session::SessionId;
 use serde_json::Value;
 
 use super::RequestState;
-use crate::admission::Limits;
+use crate::admission::{Admission, Limits};
 use crate::catalog::CompiledCatalog;
 use crate::protocol::{Contents, Failure, ListPage, ResourceInfo, TemplateInfo};
 
@@ -17,6 +17,8 @@ use crate::protocol::{Contents, Failure, ListPage, ResourceInfo, TemplateInfo};
 #[async_trait]
 pub(crate) trait Services: Any + Send + Sync {
     fn limits(&self) -> &Limits;
+
+    fn admission(&self) -> &Admission;
 
     fn current_catalog(&self) -> Arc<CompiledCatalog>;
 

@@ -1,5 +1,7 @@
 //! Declaring tools.
 
+pub(super) mod arguments;
+pub(super) mod portable;
 mod returns;
 
 pub use returns::IntoToolResult;
@@ -36,6 +38,8 @@ pub struct Tool {
     pub(crate) call: BoxedHandler<ToolResult>,
     pub(crate) guard: Option<BoxedHandler<bool>>,
     pub(super) type_enforces_input_schema: bool,
+    /// Whether the input schema was written by hand, so that it is shown and applied as it is.
+    pub(super) has_own_input_schema: bool,
     /// Whether the output schema was written by hand, so that results may not fit it.
     pub(super) has_own_output_schema: bool,
 }
@@ -65,6 +69,7 @@ impl Tool {
             call,
             guard: None,
             type_enforces_input_schema,
+            has_own_input_schema: false,
             has_own_output_schema: false,
         }
     }
@@ -75,6 +80,7 @@ impl Tool {
     pub fn input_schema(mut self, schema: Value) -> Self {
         self.info.input_schema = schema;
         self.type_enforces_input_schema = false;
+        self.has_own_input_schema = true;
         self
     }
 

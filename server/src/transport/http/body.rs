@@ -60,9 +60,7 @@ impl HttpServer {
             if len > limit {
                 return Err(too_large());
             }
-            // The earlier reservation is released first, so that no byte is counted twice.
-            permit.body = BytesPermit::default();
-            permit.body = self.mcp.admission.reserve_bytes(caller.principal(), len)?;
+            self.mcp.admission.reserve_body(permit, caller.principal(), len)?;
             if whole.is_empty() && body.is_end_stream() {
                 return Ok(data);
             }

@@ -113,7 +113,7 @@ impl HttpServer {
     /// Gives how many notifications the hub has taken.
     async fn publish(&self, head: &Parts, body: Body) -> Result<usize, Failure> {
         let publisher = self.publisher(head).await?;
-        let mut permit = self.mcp.admission.admit_request(publisher.principal())?;
+        let mut permit = self.mcp.admission.admit_publish(publisher.principal())?;
         let body = self.read_body(body, &publisher, &mut permit).await?;
         let changes = Changes::parse(&body, &self.mcp.limits)?;
         let audience = changes.audience(&publisher)?;
