@@ -13,6 +13,7 @@
 //! ```
 
 mod cluster;
+mod late_pushes;
 mod layers;
 mod link;
 mod port;
@@ -23,6 +24,7 @@ mod tls;
 mod wait;
 
 pub use cluster::{Cluster, SlotMove};
+pub use late_pushes::LatePushes;
 pub use layers::imports_against_layers;
 pub use link::Link;
 pub use port::free_port;

@@ -19,16 +19,17 @@ pub struct Link {
     task: JoinHandle<()>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct State {
+    /// Where new connections go.
+    target: SocketAddr,
     mode: Mode,
     /// How many times the link has been cut. A connection closes when this changes.
     cut_count: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Mode {
-    #[default]
     Open,
     Cut,
     Delayed(Duration),
@@ -41,11 +42,11 @@ impl Link {
     pub async fn to(target: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let addr = listener.local_addr().expect("a bound address");
-        let (state, watcher) = watch::channel(State::default());
+        let (state, watcher) = watch::channel(State { target, mode: Mode::Open, cut_count: 0 });
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                connections.spawn(relay(client, target, watcher.clone()));
+                connections.spawn(relay(client, watcher.clone()));
                 while connections.try_join_next().is_some() {}
             }
         });
@@ -65,7 +66,7 @@ impl Link {
     /// Closes every connection, and each new one, until [`restore`](Self::restore).
     pub fn cut(&self) {
         self.state.send_modify(|state| {
-            *state = State { mode: Mode::Cut, cut_count: state.cut_count + 1 }
+            *state = State { mode: Mode::Cut, cut_count: state.cut_count + 1, ..*state }
         });
     }
 
@@ -85,6 +86,11 @@ impl Link {
         self.set_mode(Mode::Dropping);
     }
 
+    /// Sends new connections to `target` and leaves the open ones alone, as when a name moves.
+    pub fn retarget(&self, target: SocketAddr) {
+        self.state.send_modify(|state| state.target = target);
+    }
+
     /// Ends the fault.
     pub fn restore(&self) {
         self.set_mode(Mode::Open);
@@ -101,16 +107,12 @@ impl Drop for Link {
     }
 }
 
-async fn relay(
-    mut client: TcpStream,
-    target: SocketAddr,
-    mut state: watch::Receiver<State>,
-) -> io::Result<()> {
+async fn relay(mut client: TcpStream, mut state: watch::Receiver<State>) -> io::Result<()> {
     let at_start = *state.borrow();
     if at_start.mode == Mode::Cut {
         return Ok(());
     }
-    let mut server = TcpStream::connect(target).await?;
+    let mut server = TcpStream::connect(at_start.target).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let (from_client, to_client) = client.split();

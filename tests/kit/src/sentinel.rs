@@ -16,9 +16,7 @@ impl Sentinel {
     pub async fn start() -> Self {
         let primary = Redis::start().await;
         let port = primary.addr().port().to_string();
-        let replica = Redis::start().await;
-        replica.command(&["REPLICAOF", "127.0.0.1", &port]).await;
-        eventually("the replica follows", || replica.is_synced_replica()).await;
+        let replica = primary.start_replica().await;
 
         let config = format!(
             "sentinel monitor {NAME} 127.0.0.1 {port} 2\n\

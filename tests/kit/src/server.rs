@@ -33,6 +33,34 @@ impl Redis {
         Self::launch("redis-server", "", arguments).await
     }
 
+    /// Starts a Cluster of one server with every slot, which stands in for a sharded Redis behind
+    /// one address.
+    pub async fn start_sharded(arguments: &[&str]) -> Self {
+        let bus_port = free_port().to_string();
+        let cluster = ["--cluster-enabled", "yes", "--cluster-port", &bus_port];
+        let redis = Self::start_with(&[&cluster, arguments].concat()).await;
+        redis.command(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"]).await;
+        eventually("the Cluster forms", || async {
+            redis.command(&["CLUSTER", "INFO"]).await.contains("cluster_state:ok")
+        })
+        .await;
+        redis
+    }
+
+    /// Starts a replica of this server, and waits until it has copied it.
+    pub async fn start_replica(&self) -> Self {
+        let replica = Self::start().await;
+        replica.command(&["REPLICAOF", "127.0.0.1", &self.port.to_string()]).await;
+        eventually("the replica follows", || replica.is_synced_replica()).await;
+        replica
+    }
+
+    /// Makes `replica` a primary once it has every write so far. This server is not told.
+    pub async fn promote(&self, replica: &Self) {
+        self.wait_for_replica(replica).await;
+        replica.command(&["REPLICAOF", "NO", "ONE"]).await;
+    }
+
     /// Starts a `valkey-server`.
     pub async fn start_valkey() -> Self {
         Self::launch("valkey-server", "", &[]).await

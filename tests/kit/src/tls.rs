@@ -13,11 +13,18 @@ pub struct Certificates {
 impl Certificates {
     /// Makes `ca.pem`, `cert.pem` and `key.pem`. The certificate suits a server and a client.
     pub fn generate() -> Self {
+        Self::generate_for("IP:127.0.0.1,DNS:localhost")
+    }
+
+    /// Like [`generate`](Self::generate), for other names, such as `DNS:localhost` alone.
+    pub fn generate_for(names: &str) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let ca = "-subj /CN=test-ca -keyout ca-key.pem -out ca.pem";
-        let leaf = "-subj /CN=localhost -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca-key.pem \
-            -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,DNS:localhost";
-        for arguments in [ca, leaf] {
+        let leaf = format!(
+            "-subj /CN=localhost -keyout key.pem -out cert.pem -CA ca.pem -CAkey ca-key.pem \
+            -addext basicConstraints=CA:FALSE -addext subjectAltName={names}"
+        );
+        for arguments in [ca, &leaf] {
             let output = Command::new("openssl")
                 .current_dir(folder.path())
                 .args("req -x509 -nodes -days 2 -newkey ec".split(' '))
@@ -33,6 +40,23 @@ impl Certificates {
     /// Returns the full path of one of the files.
     pub fn path(&self, file: &str) -> String {
         self.folder.path().join(file).display().to_string()
+    }
+
+    /// Starts a Cluster of one server that announces `127.0.0.1`, and returns it with its TLS port.
+    pub async fn start_cluster(&self) -> (Redis, u16) {
+        let port = free_port();
+        let port_text = port.to_string();
+        let [ca, cert, key] = ["ca.pem", "cert.pem", "key.pem"].map(|file| self.path(file));
+        let arguments = [
+            ["--tls-port", &port_text],
+            ["--tls-ca-cert-file", &ca],
+            ["--tls-cert-file", &cert],
+            ["--tls-key-file", &key],
+            ["--tls-auth-clients", "no"],
+            ["--tls-cluster", "yes"],
+            ["--cluster-announce-ip", "127.0.0.1"],
+        ];
+        (Redis::start_sharded(arguments.as_flattened()).await, port)
     }
 
     /// Starts a Redis that also listens with TLS, and returns it with that `rediss://` URL.
