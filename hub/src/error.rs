@@ -40,8 +40,34 @@ impl Error {
         }
     }
 
+    /// Returns the cause in words that any caller may be shown, such as "Redis is out of memory".
+    ///
+    /// Unlike `Display`, it never holds an address, a login or a key.
+    pub fn public_reason(&self) -> &'static str {
+        match self {
+            Self::TooLarge { .. } => "the message is too large",
+            Self::Encode(_) => "the message cannot be written as JSON",
+            Self::OutOfTouch => "this node is out of touch with the hub",
+            Self::Unavailable(cause) => backend_reason(cause).unwrap_or("the hub is unavailable"),
+            Self::Denied(cause) => backend_reason(cause).unwrap_or("the hub refused access"),
+            Self::InvalidSetting(cause) => {
+                backend_reason(cause).unwrap_or("the hub is not set up correctly")
+            }
+        }
+    }
+
     /// Returns whether the backend refused the login or a permission.
     pub fn is_denied(&self) -> bool {
         matches!(self, Self::Denied(_))
     }
+}
+
+/// Returns the public reason of a backend that has one. Any other cause may hold a secret.
+#[cfg_attr(not(feature = "redis"), expect(unused_variables))]
+fn backend_reason(cause: &Cause) -> Option<&'static str> {
+    #[cfg(feature = "redis")]
+    if let Some(error) = cause.downcast_ref::<mcpcast_redis::Error>() {
+        return Some(error.public_reason());
+    }
+    None
 }

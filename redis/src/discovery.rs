@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
-use redis::{FromRedisValue, InfoDict, Value, cmd};
+use futures_util::future::try_join;
+use redis::{Cmd, FromRedisValue, InfoDict, Value, cmd};
 
 use crate::{Error, backend::Connection, settings::Address};
 
@@ -25,15 +26,17 @@ pub(crate) struct Shard {
 }
 
 pub(crate) async fn ask_sentinel(
-    mut sentinel: Connection,
+    sentinel: Connection,
     name: &str,
 ) -> Result<TopologyReport, Error> {
     // The version is read first, so a failover between the two commands cannot give an old address
     // a new version.
-    let state: HashMap<String, String> =
-        sentinel.query(cmd("SENTINEL").arg("MASTER").arg(name)).await?;
-    let (host, port) =
-        sentinel.query(cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(name)).await?;
+    let (state, (host, port)): (HashMap<String, String>, _) = query_both(
+        sentinel,
+        cmd("SENTINEL").arg("MASTER").arg(name),
+        cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(name),
+    )
+    .await?;
     Ok(TopologyReport {
         version: state.get("config-epoch").and_then(|epoch| epoch.parse().ok()).unwrap_or(0),
         shards: vec![Shard { slots: 0..=SLOT_COUNT - 1, primary: Address { host, port } }],
@@ -42,11 +45,11 @@ pub(crate) async fn ask_sentinel(
 }
 
 pub(crate) async fn ask_cluster(
-    mut member: Connection,
+    member: Connection,
     member_address: &Address,
 ) -> Result<TopologyReport, Error> {
-    let info: InfoDict = member.query(cmd("CLUSTER").arg("INFO")).await?;
-    let ranges: Vec<Vec<Value>> = member.query(cmd("CLUSTER").arg("SLOTS")).await?;
+    let (info, ranges): (InfoDict, Vec<Vec<Value>>) =
+        query_both(member, cmd("CLUSTER").arg("INFO"), cmd("CLUSTER").arg("SLOTS")).await?;
     let version = info.get("cluster_current_epoch").unwrap_or(0);
     let mut report = TopologyReport { version, shards: Vec::new(), members: Vec::new() };
     let address_of = |server| parse_address(server, member_address);
@@ -62,6 +65,15 @@ pub(crate) async fn ask_cluster(
         return Err(Error::NoPrimary("the Cluster has no slots assigned"));
     }
     Ok(report)
+}
+
+/// Sends two commands in order, in one round trip.
+async fn query_both<A: FromRedisValue, B: FromRedisValue>(
+    mut connection: Connection,
+    first: &Cmd,
+    second: &Cmd,
+) -> Result<(A, B), Error> {
+    try_join(connection.clone().query(first), connection.query(second)).await
 }
 
 /// Reads one server's address from the `CLUSTER SLOTS` reply of `reporter`.

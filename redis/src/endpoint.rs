@@ -1,6 +1,12 @@
 //! One Redis server or Sentinel, and the one connection to it that all commands share.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use backon::ExponentialBackoff;
 use parking_lot::Mutex;
@@ -21,6 +27,9 @@ const MAX_RECONNECT_DELAY: Duration = Duration::from_millis(250);
 pub(crate) struct Endpoint {
     connector: Connector,
     shared: Mutex<Option<Connection>>,
+    /// The id of the Redis process that the newest connection reached.
+    run_id: Mutex<Option<Arc<str>>>,
+    is_replicated: AtomicBool,
     /// This is locked while connecting, so that one caller connects on behalf of all.
     last_failure: tokio::sync::Mutex<Option<ConnectFailure>>,
 }
@@ -33,11 +42,28 @@ struct ConnectFailure {
 
 impl Endpoint {
     pub fn new(connector: Connector) -> Self {
-        Self { connector, shared: Mutex::default(), last_failure: None.into() }
+        Self {
+            connector,
+            shared: Mutex::default(),
+            run_id: Mutex::default(),
+            is_replicated: AtomicBool::new(false),
+            last_failure: None.into(),
+        }
     }
 
     pub fn address(&self) -> &Address {
         self.connector.address()
+    }
+
+    /// Returns whether any server at this address was seen to take part in replication.
+    pub fn is_replicated(&self) -> bool {
+        self.is_replicated.load(Ordering::Relaxed)
+    }
+
+    /// Returns whether `connection` leads to the process that was last found at this address.
+    pub fn is_reached_by(&self, connection: &Connection) -> bool {
+        self.address().to_string() == connection.address()
+            && self.run_id.lock().as_ref() == Some(connection.run_id())
     }
 
     /// Runs `operation` on the shared connection, and discards the connection if it is broken.
@@ -70,7 +96,19 @@ impl Endpoint {
         deadline: Instant,
         on_push: impl Fn(PushInfo) + Send + Sync + 'static,
     ) -> Result<Connection, Error> {
-        self.with_deadline(deadline, Box::pin(self.connector.connect(on_push))).await
+        self.with_deadline(deadline, Box::pin(self.connect(on_push))).await
+    }
+
+    /// Connects, and gives up the shared connection if the address now leads to another process.
+    async fn connect(
+        &self,
+        on_push: impl Fn(PushInfo) + Send + Sync + 'static,
+    ) -> Result<Connection, Error> {
+        let connection = self.connector.connect(on_push).await?;
+        self.is_replicated.fetch_or(connection.is_replicated, Ordering::Relaxed);
+        *self.run_id.lock() = Some(connection.run_id().clone());
+        self.shared.lock().take_if(|shared| shared.run_id() != connection.run_id());
+        Ok(connection)
     }
 
     /// Returns the shared connection, unless there is none or it closed while it was idle.
@@ -89,7 +127,7 @@ impl Endpoint {
         {
             return Err(failure.error.clone());
         }
-        let result = self.with_deadline(deadline, self.connector.connect(|_push| {})).await;
+        let result = self.with_deadline(deadline, self.connect(|_push| {})).await;
         let pauses = last_failure.take().map(|failure| failure.pauses);
         match &result {
             Ok(connection) => *self.shared.lock() = Some(connection.clone()),

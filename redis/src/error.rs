@@ -2,6 +2,8 @@ use std::sync::Arc;
 
 use redis::RedisError;
 
+const NO_PRIMARY: &str = "Redis has no settled primary";
+
 /// Why Redis could not be used. No variant ever holds a password.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -45,6 +47,23 @@ impl Error {
         matches!(self.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"))
     }
 
+    /// Returns the cause in words that any caller may be shown: no address, login or key.
+    pub fn public_reason(&self) -> &'static str {
+        match self {
+            Self::Setting(_) => "Redis is not set up correctly",
+            Self::Command(error) => public_reason(&error.source),
+            Self::Timeout { .. } => "Redis did not answer in time",
+            Self::NoPrimary(_) => NO_PRIMARY,
+            Self::Abandoned => "the request to Redis was abandoned",
+        }
+    }
+
+    /// Returns whether the command was not executed because its keys are in different hash slots.
+    #[doc(hidden)]
+    pub fn is_cross_slot(&self) -> bool {
+        self.code() == Some("CROSSSLOT")
+    }
+
     pub(crate) fn command(address: &Arc<str>, source: impl Into<RedisError>) -> Self {
         Self::Command(CommandError { address: address.clone(), source: source.into() })
     }
@@ -58,6 +77,11 @@ impl Error {
     /// Returns whether the command was not executed because its key belongs on another server.
     pub(crate) fn is_redirection(&self) -> bool {
         matches!(self.code(), Some("MOVED" | "ASK" | "TRYAGAIN" | "READONLY"))
+    }
+
+    /// Returns whether a member of a Cluster named another member as the owner of the key.
+    pub(crate) fn names_cluster_member(&self) -> bool {
+        matches!(self.code(), Some("MOVED" | "ASK"))
     }
 
     /// Returns whether the connection on which this happened should be replaced.
@@ -84,11 +108,31 @@ impl Error {
     }
 }
 
+fn public_reason(error: &RedisError) -> &'static str {
+    // A refusal inside a script has the code `ERR`, and its text depends on the version of Redis.
+    let mentions = |text| error.detail().is_some_and(|detail| detail.contains(text));
+    let is_denied_in_script = mentions("ACL failure") || mentions("user executing the script");
+    match error.code() {
+        Some("OOM") => "Redis is out of memory",
+        Some("NOAUTH" | "WRONGPASS") => "Redis refused the login",
+        Some(code) if code == "NOPERM" || is_denied_in_script => "Redis refused a permission",
+        Some("READONLY") => "Redis is read-only",
+        Some("MISCONF") => "Redis cannot save to its disk",
+        Some("NOREPLICAS") => "Redis has too few replicas to accept writes",
+        Some("LOADING") => "Redis is loading its data",
+        Some("BUSY") => "Redis is busy",
+        Some("MOVED" | "ASK" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN") => NO_PRIMARY,
+        Some(_) if mentions("max number of clients") => "Redis has too many clients",
+        Some(_) => "Redis refused a command",
+        None if error.is_io_error() => "Redis is unreachable",
+        None => "Redis gave an unexpected answer",
+    }
+}
+
 fn advice(error: &RedisError) -> &'static str {
     match error.code() {
         Some("NOAUTH" | "WRONGPASS") => " (check the user and password in the URL)",
         Some("NOPERM") => " (the ACL user lacks a permission that mcpcast needs)",
-        Some("MOVED" | "CROSSSLOT") => " (a Cluster needs a redis+cluster:// URL)",
         Some("READONLY") => " (this server is a replica)",
         _ => "",
     }

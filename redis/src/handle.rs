@@ -11,7 +11,7 @@ use crate::{
 ///
 /// | URL | |
 /// | --- | --- |
-/// | `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]` | one server |
+/// | `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]` | one server, proxy or Cluster member |
 /// | `redis+sentinel://[LOGIN@]HOST,HOST/NAME[/DB]` | Sentinel |
 /// | `redis+cluster://[LOGIN@]HOST,HOST` | Cluster |
 ///

@@ -20,6 +20,7 @@ mod error;
 mod handle;
 mod router;
 mod settings;
+mod survey;
 #[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
 mod tls;
 

@@ -16,6 +16,10 @@ impl Tls {
         Err(Error::Setting(reason.into()))
     }
 
+    pub fn is_wrong_name(_error: &io::Error) -> bool {
+        false
+    }
+
     pub async fn connect(&self, _host: &str, _stream: TcpStream) -> io::Result<TcpStream> {
         match *self {}
     }

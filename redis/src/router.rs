@@ -1,13 +1,21 @@
 //! Knows which server is the primary for a key.
 //!
 //! A replaced primary goes on accepting writes for seconds, and answers `PING` for ever. So the
-//! router does not wait for an error: it keeps asking Sentinel or the Cluster.
+//! router does not wait for an error: it keeps asking Sentinel or the Cluster. If the URL has
+//! just one address, it keeps checking which process a new connection to that address reaches.
 
-use std::{collections::HashMap, ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    ops::RangeInclusive,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use futures_util::future::join_all;
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::{
     Error,
@@ -16,10 +24,17 @@ use crate::{
     discovery::{self, SLOT_COUNT, TopologyReport},
     endpoint::Endpoint,
     settings::{Address, Settings, Topology},
+    survey,
 };
 
-/// How long a server has to report the topology. It leaves a caller time for its own command.
-const REPORT_TIMEOUT: Duration = Duration::from_millis(500);
+/// How often a single address is checked in the background. Each check costs a new connection.
+const ADDRESS_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+/// The shortest time between two checks of a single address, however many callers ask for one.
+const MIN_ADDRESS_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+
+/// How long the connection for such a check may take.
+const ADDRESS_CHECK_TIMEOUT: Duration = Duration::from_millis(1200);
 
 /// How many Cluster members each refresh asks: enough to overrule one that is cut off.
 const MEMBERS_ASKED: usize = 3;
@@ -28,6 +43,8 @@ pub(crate) struct Router {
     settings: Settings,
     /// The hosts in the URL.
     seeds: Vec<Arc<Endpoint>>,
+    /// Whether the URL's single address has turned out to be one member of a Cluster.
+    found_cluster: AtomicBool,
     table: Mutex<RoutingTable>,
     /// This is locked during a refresh, so that concurrent callers can share the next one.
     last_refresh: tokio::sync::Mutex<Option<Refresh>>,
@@ -60,12 +77,13 @@ impl Router {
         };
         let mut seeds = Vec::new();
         for address in &settings.hosts {
-            let connector = Connector::new(address.clone(), login.clone(), settings.tls.clone());
+            let connector = Connector::new(address.clone(), login.clone(), &settings);
             seeds.push(Arc::new(Endpoint::new(connector)));
         }
         Self {
             settings,
             seeds,
+            found_cluster: AtomicBool::new(false),
             table: Mutex::default(),
             last_refresh: None.into(),
             ticker: Ticker::default(),
@@ -76,22 +94,43 @@ impl Router {
         &self.settings
     }
 
+    /// Returns how keys are routed, which is what the URL says until a server redirects a command.
+    pub fn topology(&self) -> &Topology {
+        if self.found_cluster.load(Ordering::Relaxed) {
+            return &Topology::Cluster;
+        }
+        &self.settings.topology
+    }
+
+    /// Routes by hash slot from now on, if the URL has a single address.
+    ///
+    /// Cluster mode alone is no reason to call this: a proxy may serve every slot, in front of
+    /// members that cannot be reached.
+    pub fn follow_cluster(&self) {
+        if self.settings.topology == Topology::Single
+            && !self.found_cluster.swap(true, Ordering::Relaxed)
+        {
+            tracing::info!(redis = %self.settings, "this Redis is part of a Cluster: using all of it");
+        }
+    }
+
+    /// Returns whether a replica is known to exist, which could take over while its primary runs.
+    pub fn has_replicas(&self) -> bool {
+        *self.topology() != Topology::Single || self.seeds[0].is_replicated()
+    }
+
     /// Returns the primary for `key`. The first call starts the periodic refresh.
     pub async fn primary(
         self: &Arc<Self>,
         key: &str,
         deadline: Instant,
     ) -> Result<Arc<Endpoint>, Error> {
-        let slot = match self.settings.topology {
+        self.ticker.ensure_started(self, Self::refresh_if_due);
+        let slot = match self.topology() {
             Topology::Single => return Ok(self.seeds[0].clone()),
             Topology::Sentinel { .. } => SLOT_COUNT - 1,
             Topology::Cluster => discovery::slot(key),
         };
-        self.ticker.ensure_started(self, |router| async move {
-            if let Err(error) = router.refresh_without_deadline().await {
-                tracing::debug!(%error, "could not learn which Redis is the primary");
-            }
-        });
         if let Some(primary) = self.slot_owner(slot) {
             return Ok(primary);
         }
@@ -111,8 +150,8 @@ impl Router {
             if let Some(seed) = self.seeds.iter().find(|seed| seed.address() == address) {
                 return seed.clone();
             }
-            let Settings { login, tls, .. } = &self.settings;
-            Arc::new(Endpoint::new(Connector::new(address.clone(), login.clone(), tls.clone())))
+            let login = self.settings.login.clone();
+            Arc::new(Endpoint::new(Connector::new(address.clone(), login, &self.settings)))
         };
         self.table.lock().endpoints.entry(address.clone()).or_insert_with(create).clone()
     }
@@ -123,6 +162,18 @@ impl Router {
         route.slots.contains(&slot).then(|| route.primary.clone())
     }
 
+    async fn refresh_if_due(self: Arc<Self>) {
+        if *self.topology() == Topology::Single
+            && let Some(refresh) = &*self.last_refresh.lock().await
+            && refresh.started_at.elapsed() < ADDRESS_CHECK_INTERVAL
+        {
+            return;
+        }
+        if let Err(error) = self.refresh_without_deadline().await {
+            tracing::debug!(%error, "could not learn which Redis is the primary");
+        }
+    }
+
     async fn refresh_without_deadline(&self) -> Result<(), Error> {
         let requested_at = Instant::now();
         let mut last_refresh = self.last_refresh.lock().await;
@@ -131,48 +182,35 @@ impl Router {
         {
             return refresh.result.clone();
         }
+        let topology = self.topology();
+        if *topology == Topology::Single
+            && let Some(refresh) = &*last_refresh
+        {
+            sleep_until(refresh.started_at + MIN_ADDRESS_CHECK_INTERVAL).await;
+        }
         let started_at = Instant::now();
-        let result = match self.newest_report(started_at + REPORT_TIMEOUT).await {
-            Ok(report) => {
-                self.replace_table(report);
-                Ok(())
-            }
-            Err(error) => Err(error),
+        let result = if *topology == Topology::Single {
+            // The endpoint notices by itself if a new connection reaches another process.
+            let deadline = started_at + ADDRESS_CHECK_TIMEOUT;
+            self.seeds[0].connect_dedicated(deadline, |_push| {}).await.map(drop)
+        } else {
+            let report = survey::newest_report(self.endpoints_to_ask(), topology).await;
+            report.map(|report| self.replace_table(report))
         };
         *last_refresh = Some(Refresh { started_at, result: result.clone() });
         result
     }
 
-    /// Asks several servers at once. It fails only if all of them do.
-    async fn newest_report(&self, deadline: Instant) -> Result<TopologyReport, Error> {
-        let endpoints = self.endpoints_to_ask();
-        let reports = join_all(endpoints.iter().map(|endpoint| self.ask(endpoint, deadline))).await;
-        let newest = reports
-            .into_iter()
-            .max_by_key(|report| report.as_ref().ok().map(|report| report.version));
-        newest.unwrap_or(Err(Error::NoPrimary("there is nobody to ask")))
-    }
-
     fn endpoints_to_ask(&self) -> Vec<Arc<Endpoint>> {
         let mut endpoints = self.seeds.clone();
         let table = self.table.lock();
-        if self.settings.topology == Topology::Cluster && !table.endpoints.is_empty() {
+        if *self.topology() == Topology::Cluster && !table.endpoints.is_empty() {
             endpoints.retain(|seed| !table.endpoints.contains_key(seed.address()));
             endpoints.extend(table.endpoints.values().cloned());
             fastrand::shuffle(&mut endpoints);
             endpoints.truncate(MEMBERS_ASKED);
         }
         endpoints
-    }
-
-    async fn ask(&self, endpoint: &Endpoint, deadline: Instant) -> Result<TopologyReport, Error> {
-        let report = endpoint.run(deadline, |connection| async move {
-            match &self.settings.topology {
-                Topology::Sentinel { name } => discovery::ask_sentinel(connection, name).await,
-                _ => discovery::ask_cluster(connection, endpoint.address()).await,
-            }
-        });
-        report.await
     }
 
     fn replace_table(&self, report: TopologyReport) {

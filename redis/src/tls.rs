@@ -4,7 +4,11 @@ use std::{io, sync::Arc};
 
 use mcpcast_tls::{Identity, Roots};
 use tokio::net::TcpStream;
-use tokio_rustls::{TlsConnector, client::TlsStream, rustls::pki_types::ServerName};
+use tokio_rustls::{
+    TlsConnector,
+    client::TlsStream,
+    rustls::{self, CertificateError, pki_types::ServerName},
+};
 
 use crate::{Error, settings::TlsFiles};
 
@@ -23,6 +27,16 @@ impl Tls {
             Ok(config) => Ok(Self(Arc::new(config).into())),
             Err(error) => Err(Error::Setting(error.to_string())),
         }
+    }
+
+    /// Returns whether a handshake failed because the certificate is for another name.
+    pub fn is_wrong_name(error: &io::Error) -> bool {
+        matches!(
+            error.get_ref().and_then(|cause| cause.downcast_ref()),
+            Some(rustls::Error::InvalidCertificate(
+                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. }
+            ))
+        )
     }
 
     /// Performs the handshake, and checks that the server's certificate covers `host`.

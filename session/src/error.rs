@@ -48,6 +48,23 @@ impl Error {
         }
     }
 
+    /// Returns the cause in words that any caller may be shown, such as "Redis is out of memory".
+    ///
+    /// Unlike `Display`, it never holds an address, a login or a key.
+    pub fn public_reason(&self) -> &'static str {
+        match self {
+            Self::Full { .. } => "the session store is full",
+            Self::OutOfSpace { .. } => "the key-value store is full",
+            Self::Version(_) => "the data is stored in a format that this node cannot read",
+            Self::Damaged(_) => "the stored session is damaged",
+            Self::Unavailable(cause) => backend_reason(cause).unwrap_or("the store is unavailable"),
+            Self::Denied(cause) => backend_reason(cause).unwrap_or("the store refused access"),
+            Self::InvalidSetting(cause) => {
+                backend_reason(cause).unwrap_or("the store is not set up correctly")
+            }
+        }
+    }
+
     /// Returns whether the backend refused the login or a permission.
     pub fn is_denied(&self) -> bool {
         matches!(self, Self::Denied(_))
@@ -68,4 +85,14 @@ pub enum UpdateError {
     /// The store failed. The update may or may not have happened.
     #[error(transparent)]
     Store(#[from] Error),
+}
+
+/// Returns the public reason of a backend that has one. Any other cause may hold a secret.
+#[cfg_attr(not(feature = "redis"), expect(unused_variables))]
+fn backend_reason(cause: &Cause) -> Option<&'static str> {
+    #[cfg(feature = "redis")]
+    if let Some(error) = cause.downcast_ref::<mcpcast_redis::Error>() {
+        return Some(error.public_reason());
+    }
+    None
 }

@@ -143,16 +143,23 @@ impl Recovery {
     ///
     /// Whatever the backend delivered before it read the head must have been received by now.
     /// Asking on the connection that delivers the messages ensures that. Later messages may have
-    /// been received too.
+    /// been received too. If a reply can overtake a message, as through a proxy, first wait a
+    /// moment for [`has_reached`](Self::has_reached).
     pub fn check_head(&mut self, probe: Probe, head: Position) {
-        // A gap since the probe covers all that preceded it, and may be newer than `head`.
-        let covered_by_gap = self.gap_count != probe.gap_count;
-        let reached_head = head.epoch == self.position.epoch
-            && (probe.position.sequence..=self.position.sequence).contains(&head.sequence);
-        if !covered_by_gap && !reached_head {
+        if !self.has_reached(probe, head) {
             self.detect_regression(probe.position, head);
             self.push_gap(head);
         }
+    }
+
+    /// Returns whether every message up to `head` has been received or covered by a gap, in which
+    /// case [`check_head`](Self::check_head) yields nothing.
+    pub fn has_reached(&self, probe: Probe, head: Position) -> bool {
+        // A gap since the probe covers all that preceded it, and may be newer than `head`.
+        let covered_by_gap = self.gap_count != probe.gap_count;
+        let received = head.epoch == self.position.epoch
+            && (probe.position.sequence..=self.position.sequence).contains(&head.sequence);
+        covered_by_gap || received
     }
 
     /// Returns the current epoch if its counter has gone backwards. Writes were lost and their

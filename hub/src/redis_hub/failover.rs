@@ -45,10 +45,8 @@ impl FailoverWatch {
 
     /// Records that the process with `run_id` has just acknowledged a write to `topic`.
     pub fn record_write(self: &Arc<Self>, topic: Topic, run_id: Arc<str>) {
-        if self.client.can_fail_over() {
-            self.last_writes.lock().insert(WriteTarget { topic, run_id }, Instant::now());
-            self.ticker.ensure_started(self, Self::check_all);
-        }
+        self.last_writes.lock().insert(WriteTarget { topic, run_id }, Instant::now());
+        self.ticker.ensure_started(self, Self::check_all);
     }
 
     async fn check_all(self: Arc<Self>) {

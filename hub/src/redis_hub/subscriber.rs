@@ -30,7 +30,7 @@ pub(super) async fn subscribe(topic: RedisTopic, start: Start) -> Result<Subscri
     let recovery = Recovery::new(start, state.head, state.log);
     let (sender, subscription) = Subscription::remote(recovery.origin());
     let sender = Arc::new(sender);
-    pubsub.pushes.start_forwarding(recovery, sender.clone());
+    pubsub.pushes.start_forwarding(recovery, state.head, sender.clone());
     tokio::spawn(Subscriber { topic, sender }.run(pubsub));
     Ok(subscription)
 }
@@ -52,7 +52,7 @@ impl PubSub {
             .connect_dedicated(topic.state_key(), move |push| handler.handle(push))
             .await?;
         let handshake = timeout(CONNECTION_TIMEOUT, async {
-            connection.subscribe(&topic.envelope_channel, topic.client.is_cluster()).await?;
+            connection.subscribe(&topic.envelope_channel, topic.client.shards_channels()).await?;
             connection.subscribe(&topic.plain_channel, false).await?;
             topic.renew(&mut connection, BumpEpoch::No, start).await
         });
@@ -93,7 +93,7 @@ impl Subscriber {
             recovery.reconnected(head);
             // This comes before the gap is sent, so that whoever hears of it can use the barrier.
             self.sender.set_reachable(true);
-            pubsub.pushes.start_forwarding(recovery, self.sender.clone());
+            pubsub.pushes.start_forwarding(recovery, head, self.sender.clone());
         }
     }
 
@@ -162,6 +162,7 @@ impl Subscriber {
             let bump = regressed_epoch.map_or(BumpEpoch::No, BumpEpoch::IfCurrent);
             self.topic.renew(connection, bump, Start::Now).await?.head
         };
+        pushes.wait_for_head(probe, head).await;
         pushes
             .with_recovery(|recovery| recovery.check_head(probe, head))
             .ok_or(ConnectionLost::Closed)

@@ -80,7 +80,7 @@ impl RedisTopic {
         count: usize,
         body: &[u8],
     ) -> Result<Position, Error> {
-        let command = if self.client.is_cluster() { "SPUBLISH" } else { "PUBLISH" };
+        let command = if self.client.shards_channels() { "SPUBLISH" } else { "PUBLISH" };
         let arguments = (
             self.epoch_arguments(connection, BumpEpoch::No),
             command,
@@ -143,7 +143,7 @@ impl RedisTopic {
         };
         let (_, random) = uuid::Uuid::new_v4().as_u64_pair();
         let new_epoch = format!("{random:016x}");
-        let demotion_seconds = if self.client.can_fail_over() { DEMOTION_SECONDS } else { 0 };
+        let demotion_seconds = if self.client.has_replicas() { DEMOTION_SECONDS } else { 0 };
         let run_id = connection.run_id().to_string();
         (run_id, new_epoch, epoch_to_replace, TOPIC_TTL.as_secs(), demotion_seconds)
     }

@@ -117,3 +117,31 @@ async fn prefixes_and_databases_do_not_hear_each_other() {
         assert_eq!(contract::catch_up(subscription).await, []);
     }
 }
+
+#[tokio::test]
+async fn each_refusal_has_a_reason_that_a_caller_may_see() {
+    let redis = Redis::start().await;
+    let reason = async |url: &str| {
+        hub(url).publish(Topic::notifications(), 1).await.unwrap_err().public_reason()
+    };
+    redis.add_documented_user(MANUAL).await;
+    let url = |password| format!("redis://mcpcast:{password}@{}", redis.addr());
+    assert_eq!(reason(&url("wrong")).await, "Redis refused the login");
+    for permission in ["-rpush", "-evalsha"] {
+        redis.command(&["ACL", "SETUSER", "mcpcast", permission]).await;
+        assert_eq!(reason(&url("PASSWORD")).await, "Redis refused a permission");
+    }
+    for (setting, expected) in [
+        ("maxmemory", "Redis is out of memory"),
+        ("min-replicas-to-write", "Redis has too few replicas to accept writes"),
+    ] {
+        redis.command(&["CONFIG", "SET", setting, "1"]).await;
+        assert_eq!(reason(&redis.url()).await, expected);
+        redis.command(&["CONFIG", "SET", setting, "0"]).await;
+    }
+    redis.kill();
+    assert_eq!(reason(&redis.url()).await, "Redis is unreachable");
+
+    let foreign = mcpcast_hub::Error::Unavailable("db.internal is down".into());
+    assert_eq!(foreign.public_reason(), "the hub is unavailable");
+}

@@ -2,6 +2,7 @@
 
 mod access;
 mod backends;
+mod deployments;
 mod failover;
 mod faults;
 mod format;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use redis::{FromRedisValue, PushInfo, ToRedisArgs};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Connection, Script, backoff};
 use crate::{Error, Redis, endpoint::Endpoint, router::Router, settings::Topology};
@@ -13,6 +13,11 @@ const TIME_LIMIT: Duration = Duration::from_millis(1200);
 
 /// The longest pause before a redirected operation is tried again.
 const MAX_RETRY_DELAY: Duration = Duration::from_millis(150);
+
+const NO_ARGUMENTS: &[&str] = &[];
+
+/// Does nothing. A Cluster member redirects it unless it is the primary for the key.
+static LOCATE: Script = Script::new("#!lua flags=allow-oom\nreturn 1");
 
 /// Runs commands on a [`Redis`] deployment. Clones are cheap, and share their connections.
 #[derive(Clone, Debug)]
@@ -36,14 +41,21 @@ impl Client {
         self.router().settings().login.db()
     }
 
-    /// Returns whether this is a Cluster, where a command can use only the keys of one hash slot.
+    /// Returns whether keys are routed by hash slot, so that a command can use only one slot.
+    ///
+    /// A server behind a single address may have that limit even if this returns `false`.
     pub fn is_cluster(&self) -> bool {
+        *self.router().topology() == Topology::Cluster
+    }
+
+    /// Returns whether to use sharded pub/sub. Only the URL decides, so that all nodes agree.
+    pub fn shards_channels(&self) -> bool {
         self.router().settings().topology == Topology::Cluster
     }
 
-    /// Returns whether another server can take over, so that for a while there are two primaries.
-    pub fn can_fail_over(&self) -> bool {
-        self.router().settings().topology != Topology::Single
+    /// Returns whether a replica is known to exist, so that for a while there may be two primaries.
+    pub fn has_replicas(&self) -> bool {
+        self.router().has_replicas()
     }
 
     /// Runs `operation` on the primary for `key`, or fails within 1.2 s.
@@ -61,6 +73,7 @@ impl Client {
         let deadline = Instant::now() + TIME_LIMIT;
         let mut pauses = backoff(MAX_RETRY_DELAY);
         let mut ask_target: Option<Arc<Endpoint>> = None;
+        let mut is_retry = false;
         loop {
             let asking = ask_target.is_some();
             let endpoint = match ask_target.take() {
@@ -72,18 +85,29 @@ impl Client {
                 operation(connection)
             });
             let error = match attempt.await {
-                Err(error) if self.can_fail_over() && error.is_redirection() => error,
+                Err(error) if error.is_redirection() => error,
                 result => return result,
             };
+            if error.names_cluster_member() {
+                router.follow_cluster();
+            }
             if !asking && let Some((host, port)) = error.ask_target() {
                 ask_target = Some(router.endpoint(&endpoint.address().resolve_peer(host, port)));
                 continue;
             }
+            // A single address that leads to a replica twice will not change within the time limit.
+            if *router.topology() == Topology::Single && is_retry {
+                return Err(error);
+            }
+            is_retry = true;
             let pause = pauses.next().unwrap_or(MAX_RETRY_DELAY);
             if Instant::now() + 2 * pause > deadline {
                 return Err(error);
             }
-            router.refresh(deadline).await?;
+            // The next attempt connects to a single address again, which checks where it leads.
+            if *router.topology() != Topology::Single {
+                router.refresh(deadline).await?;
+            }
             if Arc::ptr_eq(&endpoint, &router.primary(key, deadline).await?) {
                 sleep(pause.min(deadline.saturating_duration_since(Instant::now()))).await;
             }
@@ -112,7 +136,7 @@ impl Client {
         F: Future<Output = Result<Option<T>, Error>>,
     {
         let found = lookup().await?;
-        if found.is_some() || !self.can_fail_over() {
+        if found.is_some() || !self.has_replicas() {
             return Ok(found);
         }
         Box::pin(self.router().refresh(Instant::now() + TIME_LIMIT)).await?;
@@ -128,13 +152,31 @@ impl Client {
         on_push: impl Fn(PushInfo) + Send + Sync + 'static,
     ) -> Result<Connection, Error> {
         let deadline = Instant::now() + TIME_LIMIT;
-        self.router().primary(key, deadline).await?.connect_dedicated(deadline, on_push).await
+        let on_push = Arc::new(on_push);
+        let connect = || async {
+            let on_push = on_push.clone();
+            let primary = self.router().primary(key, deadline).await?;
+            primary.connect_dedicated(deadline, move |push| on_push(push)).await
+        };
+        let mut connection = connect().await?;
+        if connection.is_cluster_member && !self.is_cluster() {
+            let located =
+                timeout_at(deadline, connection.eval::<()>(&LOCATE, &[key], NO_ARGUMENTS)).await;
+            match located.unwrap_or_else(|_| Err(connection.timeout_error())) {
+                Err(error) if error.names_cluster_member() => {
+                    self.router().follow_cluster();
+                    return connect().await;
+                }
+                result => result?,
+            }
+        }
+        Ok(connection)
     }
 
     /// Returns whether `connection` leads to the primary for `key`, as of the latest refresh.
     pub async fn is_primary(&self, key: &str, connection: &Connection) -> bool {
         let primary = self.router().primary(key, Instant::now() + TIME_LIMIT).await;
-        primary.is_ok_and(|endpoint| endpoint.address().to_string() == connection.address())
+        primary.is_ok_and(|endpoint| endpoint.is_reached_by(connection))
     }
 
     fn router(&self) -> &Arc<Router> {

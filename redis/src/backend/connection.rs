@@ -10,6 +10,7 @@ use redis::{
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     task::JoinHandle,
+    time::Instant,
 };
 
 use super::Script;
@@ -23,6 +24,11 @@ pub struct Connection {
     driver: Arc<Driver>,
     address: Arc<str>,
     run_id: Arc<str>,
+    opened_at: Instant,
+    /// Whether the server is in Cluster mode, where it may own only some of the keys.
+    pub(crate) is_cluster_member: bool,
+    /// Whether the server has or had a replica, or was one.
+    pub(crate) is_replicated: bool,
     /// Whether each command is preceded by `ASKING`, as the new owner of a moving slot requires.
     pub(crate) asking: bool,
 }
@@ -70,10 +76,13 @@ impl Connection {
             driver: Arc::new(Driver { task: tokio::spawn(io), disconnected }),
             address: address.clone(),
             run_id: address.clone(),
+            opened_at: Instant::now(),
+            is_cluster_member: false,
+            is_replicated: false,
             asking: false,
         };
 
-        let info: InfoDict = connection.query(redis::cmd("INFO").arg("server")).await?;
+        let info: InfoDict = connection.query(&redis::cmd("INFO")).await?;
         let major_version = |version: String| version.split('.').next()?.parse::<u32>().ok();
         if let Some(major @ ..7) = info.get("redis_version").and_then(major_version) {
             let reason = format!("the server is Redis {major}, but mcpcast needs 7 or later");
@@ -82,7 +91,16 @@ impl Connection {
         if let Some(run_id) = info.get::<String>("run_id") {
             connection.run_id = run_id.into();
         }
+        let is_positive = |field| info.get::<u64>(field).is_some_and(|number| number > 0);
+        connection.is_cluster_member = is_positive("cluster_enabled");
+        connection.is_replicated =
+            is_positive("connected_slaves") || is_positive("repl_backlog_active");
         Ok(connection)
+    }
+
+    /// Returns when the connection was made.
+    pub fn opened_at(&self) -> Instant {
+        self.opened_at
     }
 
     /// Returns the id of the Redis process, which differs after a restart or a failover. For a

@@ -5,19 +5,26 @@
 
 mod loader;
 mod record;
+mod rollback;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use mcpcast_redis::{
     Redis,
-    backend::{Batcher, Client, Script, escape},
+    backend::{Batcher, Client, Connection, Script, escape},
 };
 use redis::{FromRedisValue, ToRedisArgs};
-use tokio::sync::oneshot;
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep_until},
+};
 
-use self::loader::{LoadRequest, Loader};
+use self::{
+    loader::{LoadRequest, Loader},
+    rollback::{RollbackWatch, VERIFY_TIME, changes_field},
+};
 use crate::{
     Error, Session, SessionId, SessionStore, Snapshot, Subscription, UpdateError,
     redis_support::{optional_argument, ttl_millis},
@@ -42,17 +49,37 @@ const LIMIT_REACHED: i64 = -2;
 pub struct RedisSessionStore {
     client: Client,
     loader: Batcher<Loader>,
+    rollback_watch: Arc<RollbackWatch>,
+}
+
+/// What the `snapshot` action returns: the stream's number, the subscriptions, the keys of the
+/// values, and whether the session may have come from another Redis process.
+type StoredSnapshot = (u64, Vec<(String, String, String)>, Vec<String>, bool);
+
+/// The answer of `session.lua` about a session that exists.
+struct ActionReply<T> {
+    version: u64,
+    result: Option<T>,
+    connected_at: Instant,
+}
+
+fn session_key(client: &Client, id: SessionId) -> String {
+    [client.prefix(), ":session:", id.encode(&mut [0; 36])].concat()
 }
 
 impl RedisSessionStore {
     /// Creates a store that connects when it is first used.
     pub fn new(redis: Redis) -> Self {
         let client = Client::new(redis);
-        Self { loader: Batcher::new(Loader::new(client.clone())), client }
+        Self {
+            loader: Batcher::new(Loader::new(client.clone())),
+            rollback_watch: Arc::new(RollbackWatch::new(client.clone())),
+            client,
+        }
     }
 
     fn key(&self, id: SessionId) -> String {
-        [self.client.prefix(), ":session:", id.encode(&mut [0; 36])].concat()
+        session_key(&self.client, id)
     }
 
     /// Runs an action of `session.lua`. Returns `None` if there is no such session, or if the
@@ -63,13 +90,46 @@ impl RedisSessionStore {
         id: SessionId,
         action: impl ToRedisArgs,
     ) -> Result<Option<T>, Error> {
-        let key = self.key(id);
-        let keys = [key.as_str()];
-        match self.client.confirm_missing(|| self.client.eval(script, &keys, &action)).await? {
-            None => Ok(None),
-            Some((record::VERSION, result)) => Ok(result),
-            Some((version, _)) => Err(Error::Version(version)),
+        Ok(self.action_reply(script, id, action).await?.and_then(|reply| reply.result))
+    }
+
+    /// Runs an action of `session.lua`, unless this node knows that the session has lost changes.
+    async fn action_reply<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        id: SessionId,
+        action: impl ToRedisArgs,
+    ) -> Result<Option<ActionReply<T>>, Error> {
+        let key = &self.key(id);
+        let action = &action;
+        let call = |mut connection: Connection| async move {
+            self.rollback_watch.verify(&mut connection, id).await?;
+            let arguments = (changes_field(connection.run_id()), action);
+            let Some((version, result, changes)) =
+                connection.eval(script, &[key], arguments).await?
+            else {
+                return Ok(None);
+            };
+            self.rollback_watch.record(id, connection.run_id(), changes);
+            Ok(Some(ActionReply { version, result, connected_at: connection.opened_at() }))
+        };
+        match self.client.confirm_missing(|| self.client.run(key, call)).await? {
+            Some(reply) if reply.version != record::VERSION => Err(Error::Version(reply.version)),
+            reply => Ok(reply),
         }
+    }
+
+    /// Reads a snapshot. Just after a restart or a failover, it first lets the other nodes verify
+    /// the session, since a stream that begins without a subscription would stay silent.
+    async fn verified_snapshot(&self, id: SessionId) -> Result<Option<StoredSnapshot>, Error> {
+        let reply = self.action_reply(&ACTION_ALLOW_OOM, id, "snapshot").await?;
+        let Some(ActionReply { result, connected_at, .. }) = reply else { return Ok(None) };
+        let is_inherited = matches!(result, Some((_, _, _, true)));
+        if !is_inherited || connected_at.elapsed() >= VERIFY_TIME {
+            return Ok(result);
+        }
+        sleep_until(connected_at + VERIFY_TIME).await;
+        self.run_action(&ACTION_ALLOW_OOM, id, "snapshot").await
     }
 
     /// Runs an action that changes the session, and returns its result.
@@ -90,8 +150,13 @@ impl RedisSessionStore {
 #[async_trait]
 impl SessionStore for RedisSessionStore {
     async fn create(&self, id: SessionId, session: &Session, idle: Duration) -> Result<(), Error> {
-        let arguments = (record::encode(session)?, ttl_millis(idle));
-        Ok(self.client.eval(&CREATE, &[&self.key(id)], arguments).await?)
+        let key = &self.key(id);
+        let record = &record::encode(session)?;
+        let create = |mut connection: Connection| async move {
+            let arguments = (record, ttl_millis(idle), changes_field(connection.run_id()));
+            connection.eval(&CREATE, &[key], arguments).await
+        };
+        Ok(self.client.run(key, create).await?)
     }
 
     async fn load(&self, id: SessionId, renew: Option<Duration>) -> Result<Option<Session>, Error> {
@@ -105,9 +170,9 @@ impl SessionStore for RedisSessionStore {
     }
 
     async fn snapshot(&self, id: SessionId) -> Result<Option<Snapshot>, Error> {
-        let found: Option<(u64, Vec<_>, Vec<String>)> =
-            self.run_action(&ACTION_ALLOW_OOM, id, "snapshot").await?;
-        let Some((stream, rows, value_keys)) = found else { return Ok(None) };
+        let Some((stream, rows, value_keys, _)) = self.verified_snapshot(id).await? else {
+            return Ok(None);
+        };
         let subscriptions =
             rows.into_iter().map(|(key, uri, since)| Subscription { key, uri, since }).collect();
         Ok(Some(Snapshot { stream, subscriptions, value_keys }))
@@ -169,6 +234,7 @@ impl SessionStore for RedisSessionStore {
 
     async fn delete(&self, id: SessionId) -> Result<(), Error> {
         self.run_action::<()>(&ACTION_ALLOW_OOM, id, "delete").await?;
+        self.rollback_watch.forget(id);
         Ok(())
     }
 

@@ -39,6 +39,35 @@ async fn cluster_keeps_the_contract() {
     check(&Cluster::start().await.url()).await;
 }
 
+async fn assert_serves_many_sessions_at_once(url: &str) {
+    let writer = store(url);
+    let ids = join_all((0..16).map(|_| create(&writer))).await;
+    let reader = store(url);
+    for _ in 0..40 {
+        for loaded in join_all(ids.iter().map(|id| reader.load(*id, Some(HOUR)))).await {
+            assert!(loaded.unwrap().is_some());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_sharded_redis_behind_one_address_keeps_the_contract() {
+    let redis = Redis::start_sharded(&[]).await;
+    assert_serves_many_sessions_at_once(&redis.url()).await;
+    check(&redis.url()).await;
+}
+
+#[tokio::test]
+async fn the_address_of_one_cluster_member_keeps_the_contract_under_the_documented_acl() {
+    let cluster = Cluster::start().await;
+    for node in cluster.nodes() {
+        node.add_documented_user(MANUAL).await;
+    }
+    let url = format!("redis://mcpcast:PASSWORD@{}", cluster.nodes()[0].addr());
+    assert_serves_many_sessions_at_once(&url).await;
+    check(&url).await;
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_full_memory_store_has_room_again_when_a_session_expires() {
     let store = MemorySessionStore::with_capacity(2);

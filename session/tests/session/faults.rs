@@ -102,3 +102,29 @@ async fn a_session_follows_a_slot_move_and_a_cluster_failover() {
     cluster.kill_owner(&key(id)).await;
     assert_survives(&store, id).await;
 }
+
+#[tokio::test]
+async fn a_primary_that_has_lost_its_name_cannot_say_that_a_session_is_gone() {
+    let old = Redis::start().await;
+    let new = old.start_replica().await;
+    let name = old.link().await;
+    let left_behind = store(&name.url());
+    create(&left_behind).await;
+    old.promote(&new).await;
+    name.retarget(new.addr());
+    assert_survives(&left_behind, create(&store(&new.url())).await).await;
+}
+
+#[tokio::test]
+async fn a_failure_has_a_reason_that_a_caller_may_see() {
+    let redis = Redis::start().await;
+    let reason = async || {
+        let store = store(&redis.url());
+        let created = store.create(SessionId::random(), &Session::default(), HOUR).await;
+        created.unwrap_err().public_reason()
+    };
+    redis.command(&["CONFIG", "SET", "maxmemory", "1"]).await;
+    assert_eq!(reason().await, "Redis is out of memory");
+    redis.kill();
+    assert_eq!(reason().await, "Redis is unreachable");
+}

@@ -35,7 +35,9 @@ async fn a_session_is_one_hash_as_documented() {
     assert_eq!(redis.command(&["KEYS", "*"]).await, key(id));
     let stored: BTreeMap<String, String> =
         redis.query(redis::cmd("HGETALL").arg(key(id))).await.unwrap();
+    let changes = format!("changes:1:{}", redis.info("run_id").await.unwrap());
     let expected = [
+        (changes.as_str(), "2"),
         ("record", RECORD),
         ("since:a://b", "ff-2"),
         ("stream", "1"),

@@ -4,6 +4,7 @@ mod backends;
 mod faults;
 mod format;
 mod key_value;
+mod rollback;
 
 use std::time::Duration;
 

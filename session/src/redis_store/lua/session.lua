@@ -1,6 +1,8 @@
--- Runs the action named by ARGV[1] on a session. Returns nil if there is no such session, and
--- otherwise its format version and the action's result.
+-- Runs the action named by ARGV[2] on a session. Returns nil if there is no such session, and
+-- otherwise its format version, the action's result and the number of changes on this process.
 local session = KEYS[1]
+-- This is the field that counts the session's changes on this Redis process.
+local changes_field = ARGV[1]
 local DONE = 0
 local CONFLICT = -1
 local LIMIT_REACHED = -2
@@ -12,11 +14,15 @@ if not record then
 end
 local version = tonumber(string.match(record, '^%d+')) or 0
 if version ~= 1 then
-  return {version, false}
+  return {version, false, 0}
 end
 
 local function get(field)
   return redis.call('HGET', session, field)
+end
+
+local function count_change()
+  redis.call('HINCRBY', session, changes_field, 1)
 end
 
 -- Adds one to a counter and returns true, unless the counter has reached its limit.
@@ -36,12 +42,14 @@ function actions.subscribe(key, uri, since, limit)
     redis.call('HSET', session, 'since:' .. key, since)
   end
   redis.call('HSET', session, 'uri:' .. key, uri)
+  count_change()
   return DONE
 end
 
 function actions.unsubscribe(key)
   if redis.call('HDEL', session, 'uri:' .. key, 'since:' .. key) > 0 then
     redis.call('HINCRBY', session, 'subscriptions', -1)
+    count_change()
   end
   return DONE
 end
@@ -54,6 +62,7 @@ function actions.set_fields(...)
     fields[changes[index]] = changes[index + 1]
   end
   redis.call('HSET', session, 'record', '1 ' .. cjson.encode(fields))
+  count_change()
   return DONE
 end
 
@@ -72,9 +81,11 @@ function actions.swap_value(name, has_expected, expected, has_value, value, limi
       return LIMIT_REACHED
     end
     redis.call('HSET', session, field, value)
+    count_change()
   elseif current then
     redis.call('HDEL', session, field)
     redis.call('HINCRBY', session, 'values', -1)
+    count_change()
   end
   return DONE
 end
@@ -86,19 +97,23 @@ end
 function actions.snapshot()
   local subscriptions = {}
   local names = {}
+  local is_inherited = not get(changes_field)
   for _, field in ipairs(redis.call('HKEYS', session)) do
     local kind, name = string.match(field, '^(%l+):(.*)')
     if kind == 'uri' then
       subscriptions[#subscriptions + 1] = {name, get(field), get('since:' .. name)}
     elseif kind == 'value' then
       names[#names + 1] = name
+    elseif kind == 'changes' and field ~= changes_field then
+      is_inherited = true
     end
   end
-  return {tonumber(get('stream') or 0), subscriptions, names}
+  return {tonumber(get('stream') or 0), subscriptions, names, is_inherited and 1 or 0}
 end
 
 function actions.delete()
   return redis.call('DEL', session)
 end
 
-return {version, actions[ARGV[1]](unpack(ARGV, 2))}
+local result = actions[ARGV[2]](unpack(ARGV, 3))
+return {version, result, tonumber(get(changes_field) or 0)}

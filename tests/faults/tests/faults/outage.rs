@@ -144,3 +144,19 @@ async fn a_node_started_before_redis_serves_reads_and_becomes_ready_with_it() {
     eventually("a publish succeeds", || async { node.client.publish(&[URI.into()]).await }).await;
     assert_eq!(within("the change", stream.changed()).await.as_deref(), Some(URI));
 }
+
+#[tokio::test]
+async fn a_session_whose_subscription_a_crash_of_redis_lost_is_not_resumed() {
+    let redis = Redis::start().await;
+    let node = Node::start(&redis.url(), &SourceOfTruth::new(), &json!({})).await;
+    let session = node.client.begin_session().await.unwrap();
+    redis.command(&["SAVE"]).await;
+    node.client.subscribe(&session, URI).await.unwrap();
+    redis.kill();
+    redis.restart_with_data().await;
+    let answer = || async {
+        let error = node.client.open_stream(&session, None).await.err();
+        (error != Some(RequestError::Unavailable)).then_some(error)
+    };
+    assert_eq!(eventually("the node answers", answer).await, Some(RequestError::NoSession));
+}
