@@ -12,6 +12,7 @@ use mcpcast_hub::{Error, Hub, Notification, Topic};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::admission::Health;
 use crate::background::{LONGEST_PAUSE, backoff};
 use crate::protocol::Feature;
 
@@ -23,6 +24,7 @@ const AT_ONCE: usize = 1024;
 
 pub(crate) struct Notifier {
     hub: Arc<dyn Hub>,
+    health: Arc<Health>,
     owed: Mutex<HashSet<Notification>>,
     is_owing: Notify,
 }
@@ -34,8 +36,8 @@ struct Unconfirmed<'a> {
 }
 
 impl Notifier {
-    pub(crate) fn new(hub: Arc<dyn Hub>) -> Self {
-        Self { hub, owed: Mutex::default(), is_owing: Notify::new() }
+    pub(crate) fn new(hub: Arc<dyn Hub>, health: Arc<Health>) -> Self {
+        Self { hub, health, owed: Mutex::default(), is_owing: Notify::new() }
     }
 
     pub(super) fn hub(&self) -> &Arc<dyn Hub> {
@@ -46,10 +48,28 @@ impl Notifier {
     pub(super) async fn notify(&self, notification: Notification) -> Result<(), Error> {
         let mut unconfirmed = Unconfirmed { notifier: self, notification: Some(notification) };
         let result = self.hub.publish(Topic::notifications(), &unconfirmed.notification).await;
-        if !result.as_ref().is_err_and(Error::is_unavailable) {
-            unconfirmed.notification = None;
+        match &result {
+            Err(error) if error.is_unavailable() => self.report(Some(error)),
+            Err(_) => unconfirmed.notification = None,
+            Ok(_) => {
+                unconfirmed.notification = None;
+                self.report(None);
+            }
         }
         result.map(drop)
+    }
+
+    /// Tells the operator once that publishing fails, and once that it works again. A full Redis
+    /// does that while the node stays connected to it.
+    fn report(&self, error: Option<&Error>) {
+        if !self.health.report("publishing", error.map(|error| error.public_reason().to_owned())) {
+            return;
+        }
+        if let Some(error) = error {
+            tracing::warn!(%error, "changes cannot be published");
+        } else {
+            tracing::info!("changes are published again");
+        }
     }
 
     /// Like [`notify`](Self::notify) for each. It gives one of the errors, if there are any.

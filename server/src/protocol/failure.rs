@@ -1,7 +1,9 @@
 //! Why a request was not served, in terms that every transport can render.
 
 use std::borrow::Cow;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Revision;
@@ -143,6 +145,19 @@ impl Failure {
     }
 }
 
+/// An outage fails every request alike, so it is logged as a warning only now and then.
+fn log_outage(error: &dyn std::error::Error) {
+    const QUIET_TIME: Duration = Duration::from_secs(30);
+    static LAST_WARNING: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut last_warning = LAST_WARNING.lock();
+    if last_warning.is_some_and(|last| last.elapsed() < QUIET_TIME) {
+        tracing::debug!(%error, "a backend is unavailable");
+    } else {
+        *last_warning = Some(Instant::now());
+        tracing::warn!(%error, "a backend is unavailable");
+    }
+}
+
 impl From<&mcpcast_hub::Error> for Failure {
     fn from(error: &mcpcast_hub::Error) -> Self {
         if let mcpcast_hub::Error::TooLarge { limit, .. } = error {
@@ -150,8 +165,10 @@ impl From<&mcpcast_hub::Error> for Failure {
             return Self::over_limit(FailureKind::TooLarge, what, "hub_message_bytes", *limit);
         }
         if error.is_unavailable() {
-            tracing::debug!(%error, "the hub is unavailable");
-            return Self::hub_unavailable();
+            log_outage(error);
+            let reason = error.public_reason();
+            let message = format!("The notification hub is unavailable ({reason}){TRY_AGAIN}");
+            return FailureKind::Unavailable.because(message);
         }
         tracing::error!(%error, "the hub refused a message");
         Self::internal()
@@ -165,8 +182,9 @@ impl From<&mcpcast_session::Error> for Failure {
             return Self::over_limit(kind, "Too many sessions", "memory_sessions", *capacity);
         }
         if error.is_unavailable() {
-            tracing::debug!(%error, "the session store is unavailable");
-            return kind.because(format!("The session store is unavailable{TRY_AGAIN}"));
+            log_outage(error);
+            let reason = error.public_reason();
+            return kind.because(format!("The session store is unavailable ({reason}){TRY_AGAIN}"));
         }
         tracing::error!(%error, "the session store failed");
         Self::internal()

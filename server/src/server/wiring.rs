@@ -72,7 +72,8 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
         admission.clone(),
         telemetry.clone(),
     ));
-    let notifier = Arc::new(Notifier::new(backends.hub));
+    let health = Arc::<Health>::default();
+    let notifier = Arc::new(Notifier::new(backends.hub, health.clone()));
     let node = NodeHandle::new(
         notifier.clone(),
         backends.key_value_store,
@@ -90,7 +91,7 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
         name: builder.name,
         node,
         policy,
-        health: Arc::default(),
+        health,
         limits,
         admission,
         shutdown,

@@ -205,3 +205,20 @@ async fn a_follower_that_panics_is_started_again() {
     node.publish("doc://a").await;
     assert_eq!(watch.heard(&node).await, ["doc://a"]);
 }
+
+#[tokio::test]
+async fn a_full_redis_is_named_to_the_caller_and_in_the_probe() {
+    let (redis, [node]) = cluster(docs).await;
+    let problems = async || {
+        Reply::to(http().get(node.url("/readyz"))).await.message().await["problems"].take()
+    };
+    let mut listening = node.modern().watch(&["doc://a"]).await;
+    redis.command(&["CONFIG", "SET", "maxmemory", "1"]).await;
+    node.peer(LEGACY).initialize().await.assert_refused(503, "Redis is out of memory").await;
+    node.notify_resource_updated("doc://a").await.unwrap_err();
+    assert_eq!(problems().await, json!({ "publishing": "Redis is out of memory" }));
+
+    redis.command(&["CONFIG", "SET", "maxmemory", "0"]).await;
+    assert_eq!(listening.stream.change().await, "doc://a");
+    eventually("the problem is over", || async { problems().await.is_null() }).await;
+}

@@ -54,8 +54,8 @@ fn drop_null(property: &mut Map<String, Value>) {
     }
 }
 
-/// An enum whose variants have doc comments is generated as a `oneOf`. This makes it a plain list of
-/// names, and moves the comments into its description.
+/// An enum whose variants have doc comments is generated as a `oneOf`. This makes it a plain list
+/// of names, and moves the comments into its description.
 fn list_documented_names(schema: &mut Map<String, Value>) {
     let Some(Value::Array(variants)) = schema.get("oneOf") else { return };
     let mut names = Vec::new();
