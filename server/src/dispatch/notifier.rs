@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 use crate::admission::Health;
 use crate::background::{LONGEST_PAUSE, backoff};
 use crate::protocol::Feature;
+use crate::subscriptions::Subscriptions;
 
 /// How many distinct notifications wait. Past that, everything is announced as changed.
 const MOST_OWED: usize = 10_000;
@@ -98,13 +99,17 @@ impl Notifier {
     }
 
     /// Repeats the notifications that are owed. It never returns.
-    pub(crate) async fn repeat_owed(&self) {
+    pub(crate) async fn repeat_owed(&self, subscriptions: &Subscriptions) {
         loop {
             self.is_owing.notified().await;
             let attempt =
                 || self.notify_all(std::mem::take(&mut *self.owed.lock()).into_iter().collect());
             let retried = attempt.retry(backoff(LONGEST_PAUSE)).sleep(tokio::time::sleep);
-            if let Err(error) = retried.when(Error::is_unavailable).await {
+            let result = tokio::select! {
+                result = retried.when(Error::is_unavailable) => result,
+                never = subscriptions.end_streams_during_outage() => never,
+            };
+            if let Err(error) = result {
                 tracing::error!(%error, "the hub refused a notification that was being repeated");
             }
         }

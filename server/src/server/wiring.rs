@@ -123,7 +123,8 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
     let weak_parts = Arc::downgrade(&parts);
     parts.telemetry.observe(move || Some(weak_parts.upgrade()?.readings()));
     parts.start_own_tasks(&dispatcher, &tasks);
-    tasks.spawn(async move { notifier.repeat_owed().await });
+    let subscriptions = parts.subscriptions.clone();
+    tasks.spawn(async move { notifier.repeat_owed(&subscriptions).await });
     parts.subscriptions.wait_briefly_for_hub().await;
     for task in extensions.tasks {
         tasks.spawn(task.run(parts.node.clone()));

@@ -23,7 +23,7 @@ use crate::telemetry::Telemetry;
 const BATCH: usize = 1024;
 
 /// After a gap or a long outage, streams are told or ended over this long at most.
-const SPREAD: Duration = Duration::from_secs(3);
+pub(super) const SPREAD: Duration = Duration::from_secs(3);
 
 /// The read cache and the sessions also act on what the hub says. This module cannot import them,
 /// so they hear of it through this trait.

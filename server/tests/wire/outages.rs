@@ -222,3 +222,14 @@ async fn a_full_redis_is_named_to_the_caller_and_in_the_probe() {
     assert_eq!(listening.stream.change().await, "doc://a");
     eventually("the problem is over", || async { problems().await.is_null() }).await;
 }
+
+#[tokio::test]
+async fn a_node_that_cannot_publish_its_change_for_long_ends_its_streams() {
+    let limits = Limits { hub_outage: Duration::from_millis(200), ..Limits::default() };
+    let (redis, [node]) = cluster(|| docs().limits(limits.clone())).await;
+    let listening = node.modern().watch(&["doc://a"]).await;
+    redis.command(&["CONFIG", "SET", "maxmemory", "1"]).await;
+    node.notify_resource_updated("doc://a").await.unwrap_err();
+    listening.stream.rest().await;
+    assert_eq!(probe(&node, "/readyz").await.1["hub"], "connected");
+}

@@ -150,7 +150,8 @@ async fn resource_tools_list_and_read_through_the_same_handlers() {
     assert_eq!(each(&listed["resourceTemplates"], "uriTemplate"), ["doc://{name}"]);
     let read = async |uri| peer.call("read_resource", json!({ "uri": uri })).await.result().await;
     assert_eq!(read("doc://a").await["content"], json!([{ "type": "text", "text": "doc://a" }]));
-    assert_eq!(read("book://cover").await["content"][0]["data"], "+/8=");
+    // It is declared as a PNG but is none, so it is not given as an image.
+    assert_eq!(read("book://cover").await["content"][0]["resource"]["blob"], "+/8=");
     assert_eq!(read("other://a").await["isError"], true);
 }
 
