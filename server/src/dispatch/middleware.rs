@@ -117,7 +117,7 @@ impl Operation {
 
     /// A value that the application's HTTP layers put in the request's extensions.
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        self.request.peer_for_middleware().http_extensions.get()
+        self.request.peer_for_middleware().extension()
     }
 
     /// Whether a handler started it on the client's behalf, as with

@@ -174,10 +174,10 @@ impl ConnectionHandler {
         let is_http2 = request.version() == Version::HTTP_2;
         activity.request_arrived(is_http2);
         let mut request = request.map(Body::new);
-        request.extensions_mut().insert(ConnectInfo(*address));
         let response = if self.has_default_app && request.uri().path() == MCP_PATH {
-            self.server.clone().handle(Route::Streamable, request)
+            self.server.clone().handle(Route::Streamable, request, Some(ConnectInfo(*address)))
         } else {
+            request.extensions_mut().insert(ConnectInfo(*address));
             self.app.clone().oneshot(request).map(|Ok(response)| response).boxed()
         };
         response.map(move |response| {

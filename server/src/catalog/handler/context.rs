@@ -87,7 +87,7 @@ impl Context {
     /// A value that the application's HTTP layers put in the request's extensions. Once a handler
     /// has asked, its result is never shared with other callers.
     pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        self.request.personal_peer().http_extensions.get()
+        self.request.personal_peer().extension()
     }
 
     /// The request's `_meta`, which is empty if it has none. Once a handler has asked, its result

@@ -1,5 +1,9 @@
 //! What is known of the client behind a message, from the message itself or from its session.
 
+use std::any::Any;
+use std::net::SocketAddr;
+
+use axum::extract::ConnectInfo;
 use http::Extensions;
 use mcpcast_hub::Position;
 use mcpcast_session::SessionId;
@@ -26,6 +30,9 @@ pub(crate) struct Peer {
     pub(crate) accepts_streams: bool,
     /// What the application's HTTP layers have attached to the request.
     pub(crate) http_extensions: Extensions,
+    /// The client's address, for a request that has passed through no layers. Putting it in
+    /// `http_extensions` would cost every such request three allocations.
+    pub(crate) address: Option<ConnectInfo<SocketAddr>>,
 }
 
 impl Peer {
@@ -41,7 +48,13 @@ impl Peer {
             log_level: None,
             accepts_streams: false,
             http_extensions: Extensions::new(),
+            address: None,
         }
+    }
+
+    /// The value of type `T` that came with the HTTP request.
+    pub(crate) fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.http_extensions.get().or_else(|| (self.address.as_ref()? as &dyn Any).downcast_ref())
     }
 
     pub(crate) fn require_session(&self) -> Result<SessionId, Failure> {

@@ -12,10 +12,11 @@ mod respond;
 mod sse;
 mod streamable;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{OriginalUri, Request};
+use axum::extract::{ConnectInfo, OriginalUri, Request};
 use axum::response::Response;
 use axum::routing::{any, post};
 use futures_util::future::BoxFuture;
@@ -56,7 +57,7 @@ impl HttpServer {
     pub(crate) fn router<S: Clone + Send + Sync + 'static>(self: &Arc<Self>) -> Router<S> {
         let handler = |route| {
             let server = self.clone();
-            any(move |request| server.handle(route, request))
+            any(move |request| server.handle(route, request, None))
         };
         let mut router = Router::new()
             .route(MCP_PATH, handler(Route::Streamable))
@@ -108,6 +109,7 @@ impl HttpServer {
         self: Arc<Self>,
         route: Route,
         request: Request,
+        address: Option<ConnectInfo<SocketAddr>>,
     ) -> BoxFuture<'static, Response> {
         let (mut head, body) = request.into_parts();
         // Nesting a router strips a prefix, which the URLs that clients are given must have.
@@ -121,9 +123,9 @@ impl HttpServer {
             let result = match route {
                 _ if head.method == Method::OPTIONS => Ok(cors::preflight(&head)),
                 Route::Streamable if head.method == Method::POST => {
-                    self.post(&mut head, body).await
+                    self.post(&mut head, body, address).await
                 }
-                Route::Streamable => Box::pin(self.get_or_delete(&mut head)).await,
+                Route::Streamable => Box::pin(self.get_or_delete(&mut head, address)).await,
                 Route::Sse => Box::pin(self.handle_sse(&mut head, body)).await,
                 Route::Metadata => Ok(self.metadata(&head)),
             };

@@ -1,6 +1,9 @@
 //! Streamable HTTP: one endpoint for every revision.
 
+use std::net::SocketAddr;
+
 use axum::body::Body;
+use axum::extract::ConnectInfo;
 use axum::response::Response;
 use futures_util::{StreamExt, stream};
 use http::request::Parts;
@@ -26,7 +29,12 @@ pub(super) struct Received {
 }
 
 impl HttpServer {
-    pub(super) async fn post(&self, head: &mut Parts, body: Body) -> Result<Response, Failure> {
+    pub(super) async fn post(
+        &self,
+        head: &mut Parts,
+        body: Body,
+        address: Option<ConnectInfo<SocketAddr>>,
+    ) -> Result<Response, Failure> {
         let accept = Accept::of(&head.headers);
         if !accept.json && !accept.events {
             let message = "Accept must allow application/json or text/event-stream";
@@ -42,6 +50,7 @@ impl HttpServer {
         };
         peer.accepts_streams = accept.events;
         peer.http_extensions = std::mem::take(&mut head.extensions);
+        peer.address = address;
         let revision = peer.revision;
         let caller = peer.caller.clone();
 
@@ -137,7 +146,11 @@ impl HttpServer {
     }
 
     /// Serves the other two methods of a session: GET opens its stream, and DELETE ends it.
-    pub(super) async fn get_or_delete(&self, head: &mut Parts) -> Result<Response, Failure> {
+    pub(super) async fn get_or_delete(
+        &self,
+        head: &mut Parts,
+        address: Option<ConnectInfo<SocketAddr>>,
+    ) -> Result<Response, Failure> {
         if !matches!(head.method, Method::GET | Method::DELETE) {
             return Ok(respond::method_not_allowed("GET, POST, DELETE"));
         }
@@ -160,6 +173,7 @@ impl HttpServer {
             );
         }
         peer.http_extensions = std::mem::take(&mut head.extensions);
+        peer.address = address;
         let revision = peer.revision;
         let last_event_id = head.headers.get(header::LAST_EVENT_ID).filter(|id| !id.is_empty());
         let last_event_id = last_event_id.map(|id| id.to_str().unwrap_or_default());
