@@ -5,12 +5,14 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use backon::Retryable;
+use backon::BackoffBuilder;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mcpcast_hub::{Error, Hub, Notification, Topic};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::admission::Health;
 use crate::background::{LONGEST_PAUSE, backoff};
@@ -99,20 +101,29 @@ impl Notifier {
     }
 
     /// Repeats the notifications that are owed. It never returns.
-    pub(crate) async fn repeat_owed(&self, subscriptions: &Subscriptions) {
+    pub(crate) async fn repeat_owed(&self, subscriptions: &Subscriptions, hub_outage: Duration) {
         loop {
             self.is_owing.notified().await;
-            let attempt =
-                || self.notify_all(std::mem::take(&mut *self.owed.lock()).into_iter().collect());
-            let retried = attempt.retry(backoff(LONGEST_PAUSE)).sleep(tokio::time::sleep);
-            let result = tokio::select! {
-                result = retried.when(Error::is_unavailable) => result,
-                never = subscriptions.end_streams_during_outage() => never,
-            };
-            if let Err(error) = result {
-                tracing::error!(%error, "the hub refused a notification that was being repeated");
+            let mut pauses = backoff(LONGEST_PAUSE).build();
+            let mut silent_since = Instant::now();
+            while let Err(error) = self.notify_all(self.take_owed()).await {
+                if !error.is_unavailable() {
+                    tracing::error!(%error, "the hub refused a notification that was being repeated");
+                    break;
+                }
+                // A stream that stays silent tells its client that nothing has changed. Streams end
+                // only right after a failure, so that those opened once the hub is back stay open.
+                if silent_since.elapsed() >= hub_outage {
+                    subscriptions.end_silent_streams().await;
+                    silent_since = Instant::now();
+                }
+                tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
             }
         }
+    }
+
+    fn take_owed(&self) -> Vec<Notification> {
+        std::mem::take(&mut *self.owed.lock()).into_iter().collect()
     }
 }
 

@@ -124,7 +124,8 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
     parts.telemetry.observe(move || Some(weak_parts.upgrade()?.readings()));
     parts.start_own_tasks(&dispatcher, &tasks);
     let subscriptions = parts.subscriptions.clone();
-    tasks.spawn(async move { notifier.repeat_owed(&subscriptions).await });
+    let hub_outage = parts.limits.hub_outage;
+    tasks.spawn(async move { notifier.repeat_owed(&subscriptions, hub_outage).await });
     parts.subscriptions.wait_briefly_for_hub().await;
     for task in extensions.tasks {
         tasks.spawn(task.run(parts.node.clone()));

@@ -194,7 +194,7 @@ impl Run<'_> {
                 ?outage,
                 "the hub is still unreachable: ending streams so that clients move"
             );
-            subscriptions.end_all_streams(SPREAD).await;
+            subscriptions.end_silent_streams().await;
         });
     }
 

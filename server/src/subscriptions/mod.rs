@@ -130,13 +130,9 @@ impl Subscriptions {
         self.update_index(|index| index.end(id));
     }
 
-    /// For as long as it is polled, lets no stream stay open for much more than `hub_outage`. A
-    /// silent stream would tell its client that nothing has changed.
-    pub(crate) async fn end_streams_during_outage(&self) -> ! {
-        loop {
-            tokio::time::sleep(self.limits.hub_outage).await;
-            self.end_all_streams(follower::SPREAD).await;
-        }
+    /// Ends the streams that are open now, since they have been silent for `hub_outage`.
+    pub(crate) async fn end_silent_streams(&self) {
+        self.end_all_streams(follower::SPREAD).await;
     }
 
     /// Ends the streams that are open now, a few at a time, over `spread` at most.
