@@ -10,6 +10,15 @@ pub enum Error {
         /// The limit in force.
         capacity: usize,
     },
+    /// The sessions of this subject or tenant hold their whole share of the store.
+    #[error("the caller's sessions hold their whole share of the store")]
+    OverShare,
+    /// What was to be stored is more than the whole share of this subject or tenant.
+    #[error("a caller's sessions may hold no more than {most} bytes of the store")]
+    TooLarge {
+        /// The largest share that the caller can have.
+        most: usize,
+    },
     /// The key-value store has no room for the value.
     #[error("the key-value store is at its limit of {max_bytes} bytes: raise it, or use Redis")]
     OutOfSpace {
@@ -39,8 +48,9 @@ impl Error {
     /// That includes [`Denied`](Self::Denied), since the backend's operator can grant access.
     pub fn is_unavailable(&self) -> bool {
         match self {
-            Self::Damaged(_) | Self::InvalidSetting(_) => false,
+            Self::Damaged(_) | Self::InvalidSetting(_) | Self::TooLarge { .. } => false,
             Self::Full { .. }
+            | Self::OverShare
             | Self::OutOfSpace { .. }
             | Self::Version(_)
             | Self::Unavailable(_)
@@ -54,6 +64,8 @@ impl Error {
     pub fn public_reason(&self) -> &'static str {
         match self {
             Self::Full { .. } => "the session store is full",
+            Self::OverShare => "the caller's share of the session store is full",
+            Self::TooLarge { .. } => "it is larger than the caller's share of the session store",
             Self::OutOfSpace { .. } => "the key-value store is full",
             Self::Version(_) => "the data is stored in a format that this node cannot read",
             Self::Damaged(_) => "the stored session is damaged",

@@ -24,6 +24,7 @@
 //! | `tls` | on | `rediss://` URLs, if `redis` is on |
 //! | `contract` | off | The test suites that every backend must pass |
 
+mod budget;
 #[cfg(feature = "contract")]
 pub mod contract;
 mod error;

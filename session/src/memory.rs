@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Error, Session, SessionId, SessionStore, Snapshot, Subscription, UpdateError,
+    budget::{Charge, DEFAULT_BUDGET, MemoryLedger, subscription_cost, value_cost},
     expiring_map::ExpiringMap,
 };
 
@@ -14,15 +15,16 @@ use crate::{
 pub struct MemorySessionStore {
     sessions: Arc<Mutex<ExpiringMap<SessionId, StoredSession>>>,
     secrets: Arc<Mutex<ExpiringMap<String, [u8; 32]>>>,
+    ledger: Arc<Mutex<MemoryLedger>>,
     capacity: usize,
 }
 
-#[derive(Default)]
 struct StoredSession {
     session: Session,
     stream: u64,
     subscriptions: HashMap<String, Subscription>,
     values: HashMap<String, Bytes>,
+    charge: Charge,
 }
 
 impl MemorySessionStore {
@@ -34,7 +36,14 @@ impl MemorySessionStore {
     /// Creates a store for up to `capacity` live sessions. Beyond that, `create` fails with
     /// [`Error::Full`].
     pub fn with_capacity(capacity: usize) -> Self {
-        Self { sessions: Arc::default(), secrets: Arc::default(), capacity }
+        let ledger = MemoryLedger::new(DEFAULT_BUDGET);
+        Self { sessions: Arc::default(), secrets: Arc::default(), ledger, capacity }
+    }
+
+    /// Sets what all sessions may hold together, which is 256 MiB by default.
+    #[must_use]
+    pub fn with_budget(self, bytes: usize) -> Self {
+        Self { ledger: MemoryLedger::new(bytes), ..self }
     }
 
     fn update<T>(
@@ -66,11 +75,14 @@ impl SessionStore for MemorySessionStore {
         if sessions.count() >= self.capacity {
             return Err(Error::Full { capacity: self.capacity });
         }
-        sessions.insert(
-            id,
-            StoredSession { session: session.clone(), ..StoredSession::default() },
-            idle,
-        );
+        let stored = StoredSession {
+            session: session.clone(),
+            stream: 0,
+            subscriptions: HashMap::new(),
+            values: HashMap::new(),
+            charge: Charge::new(self.ledger.clone(), session)?,
+        };
+        sessions.insert(id, stored, idle);
         Ok(())
     }
 
@@ -94,10 +106,13 @@ impl SessionStore for MemorySessionStore {
     ) -> Result<(), UpdateError> {
         self.update(id, |stored| {
             if let Some(existing) = stored.subscriptions.get_mut(&subscription.key) {
+                stored.charge.replace(existing.uri.len(), subscription.uri.len())?;
                 existing.uri = subscription.uri;
             } else if stored.subscriptions.len() >= limit {
                 return Err(UpdateError::LimitReached);
             } else {
+                let Subscription { key, uri, since } = &subscription;
+                stored.charge.replace(0, subscription_cost(key, uri, since))?;
                 stored.subscriptions.insert(subscription.key.clone(), subscription);
             }
             Ok(())
@@ -106,7 +121,9 @@ impl SessionStore for MemorySessionStore {
 
     async fn unsubscribe(&self, id: SessionId, key: &str) -> Result<(), UpdateError> {
         self.update(id, |stored| {
-            stored.subscriptions.remove(key);
+            if let Some(Subscription { uri, since, .. }) = stored.subscriptions.remove(key) {
+                stored.charge.release(subscription_cost(key, &uri, &since));
+            }
             Ok(())
         })
     }
@@ -118,6 +135,7 @@ impl SessionStore for MemorySessionStore {
         capabilities: &str,
     ) -> Result<(), UpdateError> {
         self.update(id, |stored| {
+            stored.charge.replace(stored.session.capabilities.len(), capabilities.len())?;
             stored.session.revision = revision.into();
             stored.session.capabilities = capabilities.into();
             Ok(())
@@ -150,14 +168,15 @@ impl SessionStore for MemorySessionStore {
             if stored.values.get(key) != expected.as_ref() {
                 return Ok(false);
             }
-            let Some(value) = value else {
-                stored.values.remove(key);
-                return Ok(true);
-            };
-            if expected.is_none() && stored.values.len() >= limit {
+            if expected.is_none() && value.is_some() && stored.values.len() >= limit {
                 return Err(UpdateError::LimitReached);
             }
-            stored.values.insert(key.into(), value);
+            let old_cost = value_cost(key, expected.as_deref());
+            stored.charge.replace(old_cost, value_cost(key, value.as_deref()))?;
+            match value {
+                Some(value) => stored.values.insert(key.into(), value),
+                None => stored.values.remove(key),
+            };
             Ok(true)
         })
     }

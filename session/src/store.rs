@@ -10,6 +10,9 @@ use crate::{Error, Session, SessionId, Snapshot, Subscription, UpdateError};
 /// Each call is atomic, and sees every call that returned before it began, on any node. `None` and
 /// [`UpdateError::SessionGone`] mean that the session does not exist. A store that cannot tell
 /// returns an [`Error`].
+///
+/// A store that several callers share should limit what the sessions of each may hold, and refuse
+/// more with [`Error::OverShare`] or [`Error::TooLarge`].
 #[async_trait]
 pub trait SessionStore: Send + Sync + 'static {
     /// Stores a new session, which ends after `idle` unless it is renewed.

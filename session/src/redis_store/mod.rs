@@ -3,6 +3,7 @@
 //! Every script is declared as one that may write, so a replica refuses it rather than answering
 //! from old data.
 
+mod ledger;
 mod loader;
 mod record;
 mod rollback;
@@ -22,18 +23,20 @@ use tokio::{
 };
 
 use self::{
+    ledger::{BYTES_FIELD, Ledger},
     loader::{LoadRequest, Loader},
     rollback::{RollbackWatch, VERIFY_TIME, changes_field},
 };
 use crate::{
     Error, Session, SessionId, SessionStore, Snapshot, Subscription, UpdateError,
+    budget::{DEFAULT_BUDGET, FIELD_BYTES, Owner, session_cost, subscription_cost, value_cost},
     redis_support::{optional_argument, ttl_millis},
 };
 
 static CREATE: Script = Script::new(include_str!("lua/create.lua"));
 static SECRET: Script = Script::new(include_str!("lua/secret.lua"));
 
-/// For actions that store a client's data. Redis refuses it while it is out of memory.
+/// For actions that make a session grow. Redis refuses it while it is out of memory.
 static ACTION: Script = Script::new(concat!("#!lua\n", include_str!("lua/session.lua")));
 
 /// The same script for all other actions, which must work while Redis is out of memory.
@@ -50,6 +53,7 @@ pub struct RedisSessionStore {
     client: Client,
     loader: Batcher<Loader>,
     rollback_watch: Arc<RollbackWatch>,
+    ledger: Arc<Ledger>,
 }
 
 /// What the `snapshot` action returns: the stream's number, the subscriptions, the keys of the
@@ -60,6 +64,8 @@ type StoredSnapshot = (u64, Vec<(String, String, String)>, Vec<String>, bool);
 struct ActionReply<T> {
     version: u64,
     result: Option<T>,
+    /// By how many bytes the session has grown. It is negative if it has shrunk.
+    growth: isize,
     connected_at: Instant,
 }
 
@@ -74,8 +80,16 @@ impl RedisSessionStore {
         Self {
             loader: Batcher::new(Loader::new(client.clone())),
             rollback_watch: Arc::new(RollbackWatch::new(client.clone())),
+            ledger: Ledger::new(client.clone(), DEFAULT_BUDGET),
             client,
         }
+    }
+
+    /// Sets what all sessions may hold together where Redis reports no `maxmemory`, which is
+    /// 256 MiB by default. Otherwise they get two fifths of that.
+    #[must_use]
+    pub fn with_budget(self, bytes: usize) -> Self {
+        Self { ledger: Ledger::new(self.client.clone(), bytes), ..self }
     }
 
     fn key(&self, id: SessionId) -> String {
@@ -105,13 +119,13 @@ impl RedisSessionStore {
         let call = |mut connection: Connection| async move {
             self.rollback_watch.verify(&mut connection, id).await?;
             let arguments = (changes_field(connection.run_id()), action);
-            let Some((version, result, changes)) =
+            let Some((version, result, changes, growth)) =
                 connection.eval(script, &[key], arguments).await?
             else {
                 return Ok(None);
             };
             self.rollback_watch.record(id, connection.run_id(), changes);
-            Ok(Some(ActionReply { version, result, connected_at: connection.opened_at() }))
+            Ok(Some(ActionReply { version, result, growth, connected_at: connection.opened_at() }))
         };
         match self.client.confirm_missing(|| self.client.run(key, call)).await? {
             Some(reply) if reply.version != record::VERSION => Err(Error::Version(reply.version)),
@@ -132,18 +146,37 @@ impl RedisSessionStore {
         self.run_action(&ACTION_ALLOW_OOM, id, "snapshot").await
     }
 
-    /// Runs an action that changes the session, and returns its result.
+    /// Runs an action that changes the session, and returns its result. The session's owner is
+    /// first charged `most_growth`, and then refunded whatever the action did not use or has freed.
     async fn update(
         &self,
-        script: &Script,
         id: SessionId,
+        most_growth: usize,
         action: impl ToRedisArgs,
     ) -> Result<i64, UpdateError> {
-        match self.run_action(script, id, action).await? {
-            None => Err(UpdateError::SessionGone),
-            Some(LIMIT_REACHED) => Err(UpdateError::LimitReached),
-            Some(result) => Ok(result),
+        let mut script = &ACTION_ALLOW_OOM;
+        if most_growth > 0 {
+            script = &ACTION;
+            self.charge(id, most_growth).await?;
         }
+        let Some(ActionReply { result: Some(result), growth, .. }) =
+            self.action_reply(script, id, action).await?
+        else {
+            self.ledger.remove(id).await;
+            return Err(UpdateError::SessionGone);
+        };
+        self.ledger.refund(id, most_growth.saturating_sub_signed(growth)).await;
+        if result == LIMIT_REACHED { Err(UpdateError::LimitReached) } else { Ok(result) }
+    }
+
+    async fn charge(&self, id: SessionId, bytes: usize) -> Result<(), UpdateError> {
+        if !self.ledger.charge(id, bytes, None).await? {
+            // The session began on a 0.1 node, or Redis has lost the ledger.
+            let session = self.load(id, None).await?.ok_or(UpdateError::SessionGone)?;
+            let bytes = session_cost(&session) + bytes;
+            self.ledger.charge(id, bytes, Some(&Owner::of(&session))).await?;
+        }
+        Ok(())
     }
 }
 
@@ -152,8 +185,11 @@ impl SessionStore for RedisSessionStore {
     async fn create(&self, id: SessionId, session: &Session, idle: Duration) -> Result<(), Error> {
         let key = &self.key(id);
         let record = &record::encode(session)?;
+        let bytes = session_cost(session);
+        self.ledger.charge(id, bytes, Some(&Owner::of(session))).await?;
         let create = |mut connection: Connection| async move {
-            let arguments = (record, ttl_millis(idle), changes_field(connection.run_id()));
+            let changes = changes_field(connection.run_id());
+            let arguments = (record, ttl_millis(idle), changes, BYTES_FIELD, bytes);
             connection.eval(&CREATE, &[key], arguments).await
         };
         Ok(self.client.run(key, create).await?)
@@ -185,12 +221,13 @@ impl SessionStore for RedisSessionStore {
         limit: usize,
     ) -> Result<(), UpdateError> {
         let Subscription { key, uri, since } = subscription;
-        self.update(&ACTION, id, ("subscribe", key, uri, since, limit)).await?;
+        let cost = subscription_cost(&key, &uri, &since);
+        self.update(id, cost, ("subscribe", key, uri, since, limit)).await?;
         Ok(())
     }
 
     async fn unsubscribe(&self, id: SessionId, key: &str) -> Result<(), UpdateError> {
-        self.update(&ACTION_ALLOW_OOM, id, ("unsubscribe", key)).await?;
+        self.update(id, 0, ("unsubscribe", key)).await?;
         Ok(())
     }
 
@@ -201,17 +238,17 @@ impl SessionStore for RedisSessionStore {
         capabilities: &str,
     ) -> Result<(), UpdateError> {
         let action = ("set_fields", "revision", revision, "capabilities", capabilities);
-        self.update(&ACTION, id, action).await?;
+        self.update(id, FIELD_BYTES + capabilities.len(), action).await?;
         Ok(())
     }
 
     async fn set_log_level(&self, id: SessionId, level: &str) -> Result<(), UpdateError> {
-        self.update(&ACTION, id, ("set_fields", "log_level", level)).await?;
+        self.update(id, FIELD_BYTES, ("set_fields", "log_level", level)).await?;
         Ok(())
     }
 
     async fn open_stream(&self, id: SessionId) -> Result<u64, UpdateError> {
-        Ok(self.update(&ACTION_ALLOW_OOM, id, "open_stream").await?.unsigned_abs())
+        Ok(self.update(id, 0, "open_stream").await?.unsigned_abs())
     }
 
     async fn value(&self, id: SessionId, key: &str) -> Result<Option<Bytes>, Error> {
@@ -226,15 +263,17 @@ impl SessionStore for RedisSessionStore {
         value: Option<Bytes>,
         limit: usize,
     ) -> Result<bool, UpdateError> {
-        let script = if value.is_some() { &ACTION } else { &ACTION_ALLOW_OOM };
+        let growth =
+            value_cost(key, value.as_deref()).saturating_sub(value_cost(key, expected.as_deref()));
         let action =
             ("swap_value", key, optional_argument(&expected), optional_argument(&value), limit);
-        Ok(self.update(script, id, action).await? != CONFLICT)
+        Ok(self.update(id, growth, action).await? != CONFLICT)
     }
 
     async fn delete(&self, id: SessionId) -> Result<(), Error> {
         self.run_action::<()>(&ACTION_ALLOW_OOM, id, "delete").await?;
         self.rollback_watch.forget(id);
+        self.ledger.remove(id).await;
         Ok(())
     }
 

@@ -87,8 +87,9 @@ async fn a_full_memory_store_has_room_again_when_a_session_expires() {
 #[tokio::test]
 async fn concurrent_loads_share_a_script_call() {
     let redis = Redis::start().await;
+    // The store that makes a session goes on to audit it, with scripts of its own.
+    let id = create(&store(&redis.url())).await;
     let store = store(&redis.url());
-    let id = create(&store).await;
     store.load(id, None).await.unwrap();
     redis.command(&["CONFIG", "RESETSTAT"]).await;
     let loaded = join_all((0..30).map(|_| store.load(id, Some(HOUR)))).await;

@@ -32,11 +32,12 @@ async fn a_session_is_one_hash_as_documented() {
     store.subscribe(id, subscription, usize::MAX).await.unwrap();
     store.swap_value(id, "k", None, Some("v".into()), 1).await.unwrap();
     store.open_stream(id).await.unwrap();
-    assert_eq!(redis.command(&["KEYS", "*"]).await, key(id));
+    assert_eq!(redis.command(&["KEYS", "*session*"]).await, key(id));
     let stored: BTreeMap<String, String> =
         redis.query(redis::cmd("HGETALL").arg(key(id))).await.unwrap();
     let changes = format!("changes:1:{}", redis.info("run_id").await.unwrap());
     let expected = [
+        ("bytes:1", "1342"),
         (changes.as_str(), "2"),
         ("record", RECORD),
         ("since:a://b", "ff-2"),

@@ -1,6 +1,7 @@
 //! The stores, on real Redis processes.
 
 mod backends;
+mod budget;
 mod faults;
 mod format;
 mod key_value;

@@ -1,8 +1,11 @@
 -- Runs the action named by ARGV[2] on a session. Returns nil if there is no such session, and
--- otherwise its format version, the action's result and the number of changes on this process.
+-- otherwise its format version, the action's result, the number of changes on this process, and by
+-- how many bytes the session has grown.
 local session = KEYS[1]
 -- This is the field that counts the session's changes on this Redis process.
 local changes_field = ARGV[1]
+local BYTES_FIELD = 'bytes:1'
+local FIELD_BYTES = 96
 local DONE = 0
 local CONFLICT = -1
 local LIMIT_REACHED = -2
@@ -14,11 +17,24 @@ if not record then
 end
 local version = tonumber(string.match(record, '^%d+')) or 0
 if version ~= 1 then
-  return {version, false, 0}
+  return {version, false, 0, 0}
 end
 
 local function get(field)
   return redis.call('HGET', session, field)
+end
+
+-- Sets a field, or removes it if the value is false, and notes what that adds to the session's size.
+local growth = 0
+local function put(field, value, current)
+  -- The part of a name before the colon is among the FIELD_BYTES.
+  local overhead = FIELD_BYTES + #field - (string.find(field, ':', 1, true) or #field)
+  growth = growth + (value and overhead + #value or 0) - (current and overhead + #current or 0)
+  if value then
+    redis.call('HSET', session, field, value)
+  else
+    redis.call('HDEL', session, field)
+  end
 end
 
 local function count_change()
@@ -35,19 +51,23 @@ local function try_increment(counter, limit)
 end
 
 function actions.subscribe(key, uri, since, limit)
-  if not get('uri:' .. key) then
+  local current = get('uri:' .. key)
+  if not current then
     if not try_increment('subscriptions', limit) then
       return LIMIT_REACHED
     end
-    redis.call('HSET', session, 'since:' .. key, since)
+    put('since:' .. key, since, false)
   end
-  redis.call('HSET', session, 'uri:' .. key, uri)
+  put('uri:' .. key, uri, current)
   count_change()
   return DONE
 end
 
 function actions.unsubscribe(key)
-  if redis.call('HDEL', session, 'uri:' .. key, 'since:' .. key) > 0 then
+  local current = get('uri:' .. key)
+  if current then
+    put('uri:' .. key, false, current)
+    put('since:' .. key, false, get('since:' .. key))
     redis.call('HINCRBY', session, 'subscriptions', -1)
     count_change()
   end
@@ -61,7 +81,7 @@ function actions.set_fields(...)
   for index = 1, #changes, 2 do
     fields[changes[index]] = changes[index + 1]
   end
-  redis.call('HSET', session, 'record', '1 ' .. cjson.encode(fields))
+  put('record', '1 ' .. cjson.encode(fields), record)
   count_change()
   return DONE
 end
@@ -80,10 +100,10 @@ function actions.swap_value(name, has_expected, expected, has_value, value, limi
     if not current and not try_increment('values', limit) then
       return LIMIT_REACHED
     end
-    redis.call('HSET', session, field, value)
+    put(field, value, current)
     count_change()
   elseif current then
-    redis.call('HDEL', session, field)
+    put(field, false, current)
     redis.call('HINCRBY', session, 'values', -1)
     count_change()
   end
@@ -116,4 +136,7 @@ function actions.delete()
 end
 
 local result = actions[ARGV[2]](unpack(ARGV, 3))
-return {version, result, tonumber(get(changes_field) or 0)}
+if growth ~= 0 then
+  redis.call('HINCRBY', session, BYTES_FIELD, growth)
+end
+return {version, result, tonumber(get(changes_field) or 0), growth}
