@@ -44,6 +44,7 @@ pub fn read(mut table: Table<'_>) -> Result<Limits> {
                 streams,
                 requests,
                 memory_sessions,
+                session_bytes,
                 session_values
             ],
             nonzero_counts: [page_size],

@@ -7,6 +7,7 @@ mod limits;
 mod permit;
 mod principal;
 mod quotas;
+mod shared;
 mod shutdown;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use permit::Usage;
 pub(crate) use permit::{BytesPermit, Permit, RequestPermit};
 pub(crate) use principal::{Identity, IdentityHasher, Principal};
 pub(crate) use quotas::Quotas;
+use shared::SharedCharges;
 pub(crate) use shutdown::Shutdown;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -28,7 +30,7 @@ use crate::protocol::{Failure, FailureKind};
 pub(crate) const SMALL_BUFFER: usize = 128 * 1024;
 
 /// How long a large read waits for room, and how often it looks.
-const WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
+pub(crate) const WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
 const LOOK_FOR_ROOM: Duration = Duration::from_millis(20);
 
 /// What the node has taken on.
@@ -39,6 +41,7 @@ pub(crate) struct Admission {
     publishes: Budget,
     streams: Budget,
     bytes: Budget,
+    shared: Arc<SharedCharges>,
     subscriptions_limit: usize,
     quotas: Arc<Quotas>,
 }
@@ -49,6 +52,18 @@ pub(crate) struct SubscriptionCounts {
     pub(crate) node: usize,
     pub(crate) tenant: usize,
     pub(crate) subject: usize,
+}
+
+impl SubscriptionCounts {
+    /// The counts on a node where one subject holds all the subscriptions.
+    pub(crate) fn all(count: usize) -> Self {
+        Self { node: count, tenant: count, subject: count }
+    }
+
+    /// The counts once the subject has given up `count`.
+    pub(crate) fn without(self, count: usize) -> Self {
+        Self { node: self.node - count, tenant: self.tenant - count, subject: self.subject - count }
+    }
 }
 
 #[derive(Debug)]
@@ -76,6 +91,7 @@ impl Admission {
             publishes: Budget::new(limits.requests),
             streams: Budget::new(limits.streams),
             bytes: Budget::new(limits.buffered_bytes),
+            shared: Arc::default(),
             subscriptions_limit: limits.node_subscriptions,
             quotas: Arc::new(Quotas::new(limits, has_tokens)),
         }
@@ -105,10 +121,9 @@ impl Admission {
         principal: Principal,
         len: usize,
     ) -> Result<BytesPermit, Failure> {
-        if len <= SMALL_BUFFER {
-            return Ok(BytesPermit::default());
-        }
-        self.admit(&self.bytes, Some(principal), Usage::Bytes(len)).map(BytesPermit::new)
+        let mut permit = BytesPermit::default();
+        self.resize(&mut permit, Some(principal), len)?;
+        Ok(permit)
     }
 
     /// Makes `permit` cover a body of `len` bytes, in the same quota as its request.
@@ -118,11 +133,28 @@ impl Admission {
         principal: Principal,
         len: usize,
     ) -> Result<(), Failure> {
-        // The earlier reservation is released first, so that no byte is counted twice.
-        permit.body = BytesPermit::default();
-        if len > SMALL_BUFFER {
-            let payer = permit.is_in_quota().then_some(principal);
-            permit.body = BytesPermit::new(self.admit(&self.bytes, payer, Usage::Bytes(len))?);
+        let payer = permit.is_in_quota().then_some(principal);
+        self.resize(&mut permit.body, payer, len)
+    }
+
+    /// Makes `permit` cover just `len` bytes. A refusal leaves it as it was.
+    pub(crate) fn resize(
+        &self,
+        permit: &mut BytesPermit,
+        payer: Option<Principal>,
+        len: usize,
+    ) -> Result<(), Failure> {
+        let held = permit.len();
+        if len <= SMALL_BUFFER {
+            *permit = BytesPermit::default();
+        } else if len <= held {
+            permit.release(held - len);
+        } else {
+            permit.merge(BytesPermit::new(self.admit(
+                &self.bytes,
+                payer,
+                Usage::Bytes(len - held),
+            )?));
         }
         Ok(())
     }
@@ -134,7 +166,8 @@ impl Admission {
         principal: Principal<'_>,
         len: usize,
     ) -> Result<BytesPermit, Failure> {
-        let most = self.bytes.limit.min(self.quotas.most_bytes(principal));
+        let most =
+            self.bytes.limit.min(self.quotas.lowest(principal, |quota| quota.buffered_bytes));
         if len <= SMALL_BUFFER || len > most {
             return self.reserve_bytes(principal, len);
         }
@@ -166,7 +199,10 @@ impl Admission {
         payer: Option<Principal>,
         usage: Usage,
     ) -> Result<Permit, Failure> {
-        let in_quota = payer.map(|payer| self.quotas.acquire(payer, usage)).transpose()?.flatten();
+        let in_quota = match payer {
+            Some(payer) => self.quotas.acquire(self.quotas.accounts(payer), usage)?,
+            None => None,
+        };
         let amount = u32::try_from(usage.amount()).unwrap_or(u32::MAX);
         match budget.free.clone().try_acquire_many_owned(amount) {
             Ok(on_node) => Ok(Permit::new(on_node, in_quota)),

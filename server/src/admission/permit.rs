@@ -61,23 +61,39 @@ impl RequestPermit {
     }
 }
 
-/// The permit of one or more buffers. The default one reserves nothing, and suits a small buffer.
+/// The permit of a caller's buffers. The default one reserves nothing, and suits a small buffer.
 #[derive(Debug, Default)]
-pub(crate) struct BytesPermit(Option<Box<[Permit]>>);
+pub(crate) struct BytesPermit(Option<Box<Permit>>);
 
 impl BytesPermit {
     pub(super) fn new(permit: Permit) -> Self {
-        Self(Some(Box::new([permit])))
+        Self(Some(Box::new(permit)))
     }
 
     /// How many bytes it has reserved.
     pub(crate) fn len(&self) -> usize {
-        self.0.iter().flatten().map(|permit| permit.on_node.num_permits()).sum()
+        self.0.as_ref().map_or(0, |permit| permit.on_node.num_permits())
     }
 
+    /// Takes over another permit of the same caller.
     pub(crate) fn merge(&mut self, other: Self) {
-        if let Some(theirs) = other.0 {
-            self.0 = Some(self.0.take().into_iter().flatten().chain(theirs).collect());
+        let Some(theirs) = other.0 else { return };
+        let Some(ours) = &mut self.0 else {
+            self.0 = Some(theirs);
+            return;
+        };
+        ours.on_node.merge(theirs.on_node);
+        if let (Some(ours), Some(theirs)) = (&mut ours.in_quota, theirs.in_quota) {
+            ours.merge(theirs);
+        }
+    }
+
+    /// Gives back `len` of its bytes.
+    pub(super) fn release(&mut self, len: usize) {
+        let Some(permit) = &mut self.0 else { return };
+        drop(permit.on_node.split(len));
+        if let Some(in_quota) = &mut permit.in_quota {
+            in_quota.release(len);
         }
     }
 

@@ -15,7 +15,7 @@ use crate::protocol::{Failure, FailureKind};
 const BURST: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Account {
+pub(super) enum Account {
     Subject(u64),
     Tenant(u64),
     /// All anonymous callers together, who have the quota of a tenant.
@@ -24,14 +24,25 @@ enum Account {
 
 /// The accounts that one caller is counted in.
 #[derive(Clone, Copy, Debug)]
-struct Accounts {
+pub(super) struct Accounts {
     subject: Option<Account>,
     tenant: Option<Account>,
 }
 
 impl Accounts {
-    fn iter(self) -> impl Iterator<Item = Account> {
+    pub(super) fn iter(self) -> impl Iterator<Item = Account> {
         self.subject.into_iter().chain(self.tenant)
+    }
+}
+
+impl From<Account> for Accounts {
+    fn from(account: Account) -> Self {
+        match account {
+            Account::Subject(_) => Self { subject: Some(account), tenant: None },
+            Account::Tenant(_) | Account::Anonymous => {
+                Self { subject: None, tenant: Some(account) }
+            }
+        }
     }
 }
 
@@ -85,6 +96,7 @@ pub(super) struct QuotaPermit {
     quotas: Arc<Quotas>,
     accounts: Accounts,
     usage: Usage,
+    amount: usize,
 }
 
 impl Quotas {
@@ -98,7 +110,7 @@ impl Quotas {
         }
     }
 
-    fn accounts(&self, principal: Principal) -> Accounts {
+    pub(super) fn accounts(&self, principal: Principal) -> Accounts {
         if principal.subject.is_none() && principal.tenant.is_none() {
             let tenant = self.limits_anonymous.then_some(Account::Anonymous);
             return Accounts { subject: None, tenant };
@@ -117,19 +129,18 @@ impl Quotas {
         }
     }
 
-    /// The most bytes that the caller could ever have reserved.
-    pub(super) fn most_bytes(&self, principal: Principal) -> usize {
-        let limits = self.accounts(principal).iter().map(|each| self.quota(each).buffered_bytes);
+    /// The lowest that `limit` is in any of the caller's quotas.
+    pub(crate) fn lowest(&self, principal: Principal, limit: fn(&Quota) -> usize) -> usize {
+        let limits = self.accounts(principal).iter().map(|account| limit(self.quota(account)));
         limits.min().unwrap_or(usize::MAX)
     }
 
     /// Counts `usage` against the caller. A caller that has no quota gets no permit.
     pub(super) fn acquire(
         self: &Arc<Self>,
-        principal: Principal,
+        accounts: Accounts,
         usage: Usage,
     ) -> Result<Option<QuotaPermit>, Failure> {
-        let accounts = self.accounts(principal);
         if accounts.iter().next().is_none() {
             return Ok(None);
         }
@@ -160,10 +171,10 @@ impl Quotas {
                 in_use.rate_clock = Some(in_use.next_rate_clock(self.quota(account), now));
             }
         }
-        Ok(Some(QuotaPermit { quotas: self.clone(), accounts, usage }))
+        Ok(Some(QuotaPermit { quotas: self.clone(), accounts, usage, amount: usage.amount() }))
     }
 
-    pub(super) fn check_subscriptions(
+    pub(crate) fn check_subscriptions(
         &self,
         principal: Principal,
         totals: SubscriptionCounts,
@@ -228,13 +239,25 @@ fn over_quota(account: Account, limit_name: &str, limit: usize) -> Failure {
     Failure::over_limit(FailureKind::OverQuota, "Too many requests", &setting, limit)
 }
 
-impl Drop for QuotaPermit {
-    fn drop(&mut self) {
+impl QuotaPermit {
+    /// Takes over another permit of the same accounts and usage.
+    pub(super) fn merge(&mut self, mut other: Self) {
+        self.amount += std::mem::take(&mut other.amount);
+    }
+
+    pub(super) fn release(&mut self, amount: usize) {
+        self.amount -= amount;
         let mut all_in_use = self.quotas.in_use.lock();
         for account in self.accounts.iter() {
             if let Some(in_use) = all_in_use.get_mut(&account) {
-                *in_use.counter(self.usage) -= self.usage.amount();
+                *in_use.counter(self.usage) -= amount;
             }
         }
+    }
+}
+
+impl Drop for QuotaPermit {
+    fn drop(&mut self) {
+        self.release(self.amount);
     }
 }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mcpcast_uri::{Value, Variables};
 
-use super::{BoxedHandler, CheckedTool, Context, Input, Partial, Prompt, RequestState, Resource};
+use super::{
+    BoxedHandler, CheckedTool, CompiledCatalog, Context, Input, Partial, Prompt, RequestState,
+    Resource,
+};
 use crate::auth::Access;
 use crate::protocol::{Failure, FailureKind};
 
@@ -45,6 +48,19 @@ impl Located<'_> {
     }
 }
 
+impl CompiledCatalog {
+    /// Whether `uri` is a prefix to which anyone may subscribe, since each URI beneath it is
+    /// checked on delivery. One that would start a resource's subscriber hooks takes the usual
+    /// right.
+    pub(crate) fn is_open_prefix(&self, uri: &str) -> bool {
+        uri.ends_with('/')
+            && mcpcast_uri::has_scheme(uri)
+            && !uri.contains('?')
+            && self.normalize(uri).ends_with('/')
+            && !self.resource_for(uri).is_some_and(|resource| resource.has_subscriber_hooks())
+    }
+}
+
 impl RequestState {
     /// Finds the resource that serves `uri`. The caller is yet to be authorized.
     pub(crate) fn locate(self: &Arc<Self>, uri: String) -> Result<Located<'_>, Failure> {
@@ -72,9 +88,14 @@ impl RequestState {
         Ok(self.is_unserved(uri) || self.may_read(uri).await?)
     }
 
-    pub(crate) async fn may_subscribe(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
+    /// Whether the caller may be told that `uri` has changed.
+    pub(crate) async fn may_hear_of(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
         let Ok(located) = self.locate(uri.to_owned()) else { return Ok(false) };
         refusal_as_false(located.authorize_subscription().await.map(|()| true))
+    }
+
+    pub(crate) async fn may_subscribe(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
+        Ok(self.catalog.is_open_prefix(uri) || self.may_hear_of(uri).await?)
     }
 
     /// A subscription that was once granted outlives its resource, which may come back or exist on
@@ -83,7 +104,7 @@ impl RequestState {
         Ok(self.is_unserved(uri) || self.may_subscribe(uri).await?)
     }
 
-    fn is_unserved(&self, uri: &str) -> bool {
+    pub(crate) fn is_unserved(&self, uri: &str) -> bool {
         matches!(self.catalog.find(uri), Ok(None))
     }
 

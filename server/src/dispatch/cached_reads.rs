@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::cache::{Fill, Lookup, ReadCache, Variant};
-use crate::admission::{Admission, Limits};
+use crate::admission::{Admission, Limits, WAIT_FOR_ROOM};
 use crate::catalog::{Context, Resource};
 use crate::protocol::{Failure, Writer, write_contents};
 use crate::subscriptions::{Changed, Subscriptions};
@@ -42,7 +43,7 @@ impl CachedReads {
 
     pub(super) fn invalidate(&self, changed: &Changed) {
         match changed {
-            Changed::Resource(uri) => {
+            Changed::Resource { normalized: uri, .. } => {
                 let mut cache = self.cache.lock();
                 cache.invalidate(uri);
                 if !cache.is_empty()
@@ -73,6 +74,35 @@ impl CachedReads {
             self.telemetry.cache_read("bypass");
             return Ok(None);
         }
+        let principal = cx.request.peer.caller.principal();
+        let started = Instant::now();
+        loop {
+            let Some(json) = self.look_up(resource, cx, ttl).await? else { return Ok(None) };
+            let refusal = match self.admission.charge_shared(principal, &json) {
+                Ok(charged) => return Ok(Some(charged)),
+                Err(refusal) => refusal,
+            };
+            // A reader whose own handler has just loaded the contents may have paid already.
+            let reserved = std::mem::take(&mut *cx.request.reserved.lock());
+            if reserved.len() >= json.len() {
+                return Ok(Some(reserved.attach_to(json)));
+            }
+            if started.elapsed() >= WAIT_FOR_ROOM {
+                return Err(refusal);
+            }
+            // Nobody pays for this copy, so the reader waits without it and then asks again.
+            let len = json.len();
+            drop((json, reserved));
+            self.admission.wait_for_bytes(principal, len).await?;
+        }
+    }
+
+    async fn look_up(
+        self: &Arc<Self>,
+        resource: &Arc<Resource>,
+        cx: &Context,
+        ttl: Duration,
+    ) -> Result<Option<Bytes>, Failure> {
         let request = &cx.request;
         let variant = Variant {
             uri: cx.uri(),

@@ -150,14 +150,7 @@ impl Dispatcher {
                 calls::get_prompt(request, sealer, prompt, arguments, retry).await
             }
             Call::Complete(completion) => calls::complete(request, *completion).await,
-            Call::Subscribe { uri } => {
-                let session = peer.require_session()?;
-                let located = request.locate(uri.clone())?;
-                located.authorize_subscription().await?;
-                let guarded = located.resource.guards_subscriptions();
-                sessions.subscribe(session, &peer.caller, uri, guarded).await?;
-                Ok(Reply::empty())
-            }
+            Call::Subscribe { uri } => self.subscribe(request, uri).await,
             Call::Unsubscribe { uri } => {
                 sessions.unsubscribe(peer.require_session()?, uri).await?;
                 Ok(Reply::empty())

@@ -111,28 +111,16 @@ impl Dispatcher {
         let server_info = self.parts.introduction.server_info();
         let json = reply.encode(Encoder { id, revision: request.peer.revision, server_info });
         let principal = request.peer.caller.principal();
-        let reserved = std::mem::take(&mut *request.reserved.lock());
-        // What the handler reserved is more than the reply needs, as a rule. It is kept only if
-        // there is no room to exchange it for the exact amount.
-        let missing = json.owned_len().saturating_sub(reserved.len());
-        let admission = &self.parts.admission;
-        let permit = admission.reserve_bytes(principal, json.owned_len()).or_else(|failure| {
-            if reserved.len() == 0 {
-                return Err(failure);
-            }
-            let mut permit = admission.reserve_bytes(principal, missing)?;
-            permit.merge(reserved);
-            Ok(permit)
-        });
-        let permit = match permit {
-            Ok(permit) => permit,
+        let mut permit = std::mem::take(&mut *request.reserved.lock());
+        match self.parts.admission.resize(&mut permit, Some(principal), json.owned_len()) {
+            Ok(()) => {}
             // The usual refusal would invite the client to have it done a second time.
             Err(failure) if may_have_acted => {
                 let message = format!("The tool ran, but its result was dropped. {failure}");
                 return Err(FailureKind::Internal.because(message));
             }
             Err(failure) => return Err(failure),
-        };
+        }
         let new_session = request.new_session.get().copied();
         Ok(Outgoing::Response(RpcResponse { json, failure: None, new_session, permit }))
     }

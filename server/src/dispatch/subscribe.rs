@@ -20,6 +20,24 @@ pub(crate) struct Listen {
 }
 
 impl Dispatcher {
+    /// Serves `resources/subscribe`.
+    pub(super) async fn subscribe(
+        &self,
+        request: &Arc<RequestState>,
+        uri: String,
+    ) -> Result<Reply, Failure> {
+        let session = request.peer.require_session()?;
+        request.limits().check_uri_length(&uri)?;
+        let mut guarded = false;
+        if !request.catalog.is_open_prefix(&uri) {
+            let located = request.locate(uri.clone())?;
+            located.authorize_subscription().await?;
+            guarded = located.resource.guards_subscriptions();
+        }
+        self.parts.sessions.subscribe(session, &request.peer.caller, uri, guarded).await?;
+        Ok(Reply::empty())
+    }
+
     /// Serves `subscriptions/listen`.
     pub(super) async fn listen(
         self: &Arc<Self>,
@@ -46,7 +64,7 @@ impl Dispatcher {
         }
         // This proves that the hub is there, and keeps earlier changes from reaching the stream.
         self.parts.subscriptions.catch_up().await?;
-        let changes = self.parts.subscriptions.listen(&request.peer.caller, targets)?;
+        let changes = self.parts.subscriptions.listen(request, targets)?;
         self.recheck_if_catalog_changed(request, changes.id()).await;
         Ok(Reply::Stream(ReplyStream::of_listen(Listen { granted, changes })))
     }
@@ -64,7 +82,7 @@ impl Dispatcher {
     }
 }
 
-/// Those of `uris` that the caller may read, with only the first spelling of each.
+/// Those of `uris` that the caller may subscribe to, with only the first spelling of each.
 async fn permitted_uris(
     request: &Arc<RequestState>,
     uris: Vec<String>,

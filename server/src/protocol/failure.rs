@@ -177,9 +177,24 @@ impl From<&mcpcast_hub::Error> for Failure {
 
 impl From<&mcpcast_session::Error> for Failure {
     fn from(error: &mcpcast_session::Error) -> Self {
+        use mcpcast_session::Error::{Full, OverShare, TooLarge};
+        const SETTINGS: &str = "which is a part of Redis's `maxmemory` or else of `session_bytes`";
         let kind = FailureKind::Unavailable;
-        if let mcpcast_session::Error::Full { capacity } = error {
-            return Self::over_limit(kind, "Too many sessions", "memory_sessions", *capacity);
+        match error {
+            Full { capacity } => {
+                return Self::over_limit(kind, "Too many sessions", "memory_sessions", *capacity);
+            }
+            OverShare => {
+                return FailureKind::OverQuota.because(format!(
+                    "The caller's sessions fill their share of the store, {SETTINGS}"
+                ));
+            }
+            TooLarge { most } => {
+                return FailureKind::TooLarge.because(format!(
+                    "The caller's share of the store, {SETTINGS}, is only {most} bytes"
+                ));
+            }
+            _ => {}
         }
         if error.is_unavailable() {
             log_outage(error);

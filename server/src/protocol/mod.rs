@@ -10,6 +10,7 @@ mod mirrored;
 mod model;
 pub(crate) mod names;
 mod params;
+mod parsed_size;
 mod revision;
 mod writer;
 
@@ -26,5 +27,6 @@ pub(crate) use message::{
 pub(crate) use mirrored::MirroredArgument;
 pub use model::*;
 pub(crate) use params::is_core_method;
+pub(crate) use parsed_size::parsed_size;
 pub use revision::{Revision, UnknownRevision};
 pub(crate) use writer::Writer;

@@ -31,7 +31,7 @@ impl BackendSettings {
     pub(super) fn open(self, limits: &Limits) -> Result<Backends, BuildError> {
         let hub_limits =
             mcpcast_hub::Limits { message_bytes: limits.hub_message_bytes, ..Default::default() };
-        let defaults = match self.on_redis(hub_limits)? {
+        let defaults = match self.on_redis(hub_limits, limits.session_bytes)? {
             Some(on_redis) => on_redis,
             None if self.hub.is_some() && self.session_store.is_none() => {
                 let reason = "nodes that share a hub must share sessions too: also give a \
@@ -40,7 +40,10 @@ impl BackendSettings {
             }
             None => Backends {
                 hub: Arc::new(MemoryHub::new().with_limits(hub_limits)),
-                session_store: Arc::new(MemorySessionStore::with_capacity(limits.memory_sessions)),
+                session_store: Arc::new(
+                    MemorySessionStore::with_capacity(limits.memory_sessions)
+                        .with_budget(limits.session_bytes),
+                ),
                 key_value_store: Arc::new(MemoryKeyValueStore::new()),
             },
         };
@@ -52,7 +55,11 @@ impl BackendSettings {
     }
 
     #[cfg(feature = "redis")]
-    fn on_redis(&self, hub_limits: mcpcast_hub::Limits) -> Result<Option<Backends>, BuildError> {
+    fn on_redis(
+        &self,
+        hub_limits: mcpcast_hub::Limits,
+        session_bytes: usize,
+    ) -> Result<Option<Backends>, BuildError> {
         use mcpcast_hub::{Redis, RedisHub};
         use mcpcast_session::{RedisKeyValueStore, RedisSessionStore};
 
@@ -70,14 +77,16 @@ impl BackendSettings {
         }
         Ok(Some(Backends {
             hub: Arc::new(RedisHub::new(redis.clone()).with_limits(hub_limits)),
-            session_store: Arc::new(RedisSessionStore::new(redis.clone())),
+            session_store: Arc::new(
+                RedisSessionStore::new(redis.clone()).with_budget(session_bytes),
+            ),
             key_value_store: Arc::new(RedisKeyValueStore::new(redis)),
         }))
     }
 
     #[cfg(not(feature = "redis"))]
     #[expect(clippy::unused_self, reason = "without the feature there is no URL to look at")]
-    fn on_redis(&self, _: mcpcast_hub::Limits) -> Result<Option<Backends>, BuildError> {
+    fn on_redis(&self, _: mcpcast_hub::Limits, _: usize) -> Result<Option<Backends>, BuildError> {
         Ok(None)
     }
 }

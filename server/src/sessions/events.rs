@@ -92,6 +92,7 @@ impl Sessions {
     /// Messages from the hub may have been missed.
     pub(crate) fn on_hub_gap(&self) {
         self.waiters.signals_may_be_lost();
+        self.hub_had_gap.notify_one();
     }
 }
 

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use mcpcast_session::{Session, SessionId};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::Sessions;
 use super::events::SessionEvent;
@@ -11,9 +14,6 @@ use crate::auth::Caller;
 use crate::background::spawn_from_drop;
 use crate::catalog::Peer;
 use crate::protocol::{Failure, FailureKind, LogLevel, Revision};
-
-/// The core capabilities of a client that the server uses.
-const USED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
 
 /// The most JSON that a session keeps of the extensions that its client declares.
 const MOST_EXTENSION_BYTES: usize = 8 * 1024;
@@ -134,24 +134,47 @@ impl Drop for SessionGuard {
     }
 }
 
+/// The capabilities that the server uses. The rest, which may be large, is never parsed.
+#[derive(Default, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Declared<'a> {
+    elicitation: Option<&'a RawValue>,
+    sampling: Option<&'a RawValue>,
+    roots: Option<&'a RawValue>,
+    extensions: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct Modes {
+    form: Option<IgnoredAny>,
+    url: Option<IgnoredAny>,
+}
+
 /// The part of a client's capabilities that the server uses. A session is loaded for each of its
 /// requests, so it must stay small whatever the client sent.
 fn capabilities_to_keep(declared: &str) -> Result<String, Failure> {
-    let declared: Value = serde_json::from_str(declared).unwrap_or_default();
+    let is_object = |raw: &&RawValue| raw.get().starts_with('{');
+    let declared: Declared = serde_json::from_str(declared).unwrap_or_default();
     let mut kept = json!({});
-    for name in USED_CAPABILITIES {
-        if let Some(capability) = declared[name].as_object() {
-            let modes = ["form", "url"].into_iter().filter(|mode| capability.contains_key(*mode));
-            kept[name] = modes.map(|mode| (mode, json!({}))).collect();
+    let used = [
+        ("elicitation", declared.elicitation),
+        ("sampling", declared.sampling),
+        ("roots", declared.roots),
+    ];
+    for (name, raw) in used {
+        if let Some(raw) = raw.filter(is_object) {
+            let Modes { form, url } = serde_json::from_str(raw.get()).unwrap_or_default();
+            let modes = [form.map(|_| "form"), url.map(|_| "url")];
+            kept[name] = modes.into_iter().flatten().map(|mode| (mode, json!({}))).collect();
         }
     }
-    if let extensions @ Value::Object(_) = &declared["extensions"] {
-        if extensions.to_string().len() > MOST_EXTENSION_BYTES {
+    if let Some(extensions) = declared.extensions.filter(is_object) {
+        if extensions.get().len() > MOST_EXTENSION_BYTES {
             return Err(FailureKind::InvalidParams.because(format!(
                 "`capabilities.extensions` may be {MOST_EXTENSION_BYTES} bytes at most"
             )));
         }
-        kept["extensions"] = extensions.clone();
+        kept["extensions"] = serde_json::from_str(extensions.get()).unwrap_or_default();
     }
     Ok(kept.to_string())
 }

@@ -27,6 +27,7 @@ pub(crate) use lifecycle::SessionGuard;
 use mcpcast_hub::Hub;
 use mcpcast_session::{SessionId, SessionStore, UpdateError};
 pub(crate) use stream::SessionStream;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use waiters::Waiters;
 #[cfg(fuzzing)]
@@ -45,6 +46,7 @@ pub(crate) struct Sessions {
     admission: Arc<Admission>,
     limits: Arc<Limits>,
     waiters: Arc<Waiters>,
+    hub_had_gap: Notify,
     /// Held while a large frame is being stored, so that this node stores one at a time.
     storing_large_frame: tokio::sync::Mutex<()>,
 }
@@ -64,6 +66,7 @@ impl Sessions {
             admission,
             limits,
             waiters: Arc::default(),
+            hub_had_gap: Notify::new(),
             storing_large_frame: tokio::sync::Mutex::new(()),
         }
     }

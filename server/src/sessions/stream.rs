@@ -44,7 +44,7 @@ impl Sessions {
             began_at: peer.session_began_at,
             carries_responses: peer.duplex,
         };
-        let (changes, pending) = self.subscriptions.open_session_stream(&peer.caller, info, permit);
+        let (changes, pending) = self.subscriptions.open_session_stream(request, info, permit);
         let (permitted, (), _) = tokio::try_join!(
             self.permitted_subscriptions(request, &pending),
             self.publish_event(id, SessionEvent::StreamOpened { number }),
@@ -57,7 +57,7 @@ impl Sessions {
         let weights =
             subscriptions.iter().map(|stored| Target::Resource(stored.uri.clone()).weight());
         let lists = request.catalog.offered().count();
-        self.subscriptions.check_room(&peer.caller, weights.sum::<usize>() + lists)?;
+        self.subscriptions.check_room_for_session(&pending, weights.sum::<usize>() + lists)?;
         let resume = match last_event_id.map(|text| parse_event_id(id, text)) {
             None => Resume::SinceSubscribed,
             Some(Some(position)) => Resume::After(position),

@@ -4,6 +4,7 @@ use mcpcast_session::{SessionId, Subscription, UpdateError};
 
 use super::Sessions;
 use super::events::SessionEvent;
+use crate::admission::SubscriptionCounts;
 use crate::auth::Caller;
 use crate::protocol::Failure;
 use crate::subscriptions::Target;
@@ -24,9 +25,18 @@ impl Sessions {
             uri: uri.clone(),
             since: self.subscriptions.catch_up().await?.to_string(),
         };
-        match self.store.subscribe(id, subscription, self.limits.subscriptions).await {
+        // The stream may be on another node, or not be open yet. So the store keeps the session
+        // within what the caller's quota lets a stream have.
+        let quotas = self.admission.quotas();
+        let in_quota = quotas.lowest(caller.principal(), |quota| quota.subscriptions);
+        let limit = in_quota.min(self.limits.subscriptions);
+        match self.store.subscribe(id, subscription, limit).await {
             Ok(()) => self.publish_event(id, SessionEvent::Subscribed { uri, guarded }).await,
-            Err(UpdateError::LimitReached) => Err(self.limits.too_many_subscriptions()),
+            Err(UpdateError::LimitReached) => {
+                quotas
+                    .check_subscriptions(caller.principal(), SubscriptionCounts::all(limit + 1))?;
+                Err(self.limits.too_many_subscriptions())
+            }
             Err(error) => Err(error.into()),
         }
     }

@@ -5,19 +5,29 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use mcpcast_session::SessionId;
+use tokio::time::timeout;
 
 use super::Sessions;
 
 const LOADS_AT_ONCE: usize = 128;
+
+/// After a gap, a node that comes back late may find that Redis lost changes to a session, and
+/// delete it. So sessions with a stream are looked at soon, and then less and less often.
+const FIRST_PAUSE_AFTER_GAP: Duration = Duration::from_secs(2);
 
 impl Sessions {
     /// Does the periodic work. It never returns.
     pub(crate) async fn keep_up(&self) {
         let period = (self.limits.session_idle / 4).min(Duration::from_mins(10));
         let renew = async {
+            let mut pause = period;
             loop {
-                tokio::time::sleep(period).await;
-                self.renew_sessions_with_streams().await;
+                if timeout(pause, self.hub_had_gap.notified()).await.is_ok() {
+                    pause = FIRST_PAUSE_AFTER_GAP.min(period);
+                } else {
+                    self.renew_sessions_with_streams().await;
+                    pause = (2 * pause).min(period);
+                }
             }
         };
         let forget = async {

@@ -86,6 +86,10 @@ impl Waiters {
 }
 
 impl Waiter {
+    pub(super) fn awaited(&self) -> &Awaited {
+        &self.id.awaited
+    }
+
     pub(super) async fn next(&mut self) -> Signal {
         self.signals.recv().await.unwrap_or(Signal::CheckStore)
     }

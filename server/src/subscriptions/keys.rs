@@ -28,6 +28,11 @@ impl Target {
         1 + self.uri().map_or(0, |uri| uri.len() / 256)
     }
 
+    /// Whether it also stands for the URIs beneath it.
+    pub(crate) fn is_prefix(&self) -> bool {
+        self.uri().is_some_and(|uri| uri.ends_with('/'))
+    }
+
     pub(crate) fn uri(&self) -> Option<&Arc<str>> {
         match self {
             Self::Resource(uri) => Some(uri),
@@ -39,7 +44,7 @@ impl Target {
 /// A change from the hub, with its URI or prefix normalized.
 #[derive(Debug)]
 pub(crate) enum Changed<'a> {
-    Resource(Cow<'a, str>),
+    Resource { normalized: Cow<'a, str>, published: &'a str },
     Prefix(Cow<'a, str>),
     List(Feature),
 }
@@ -48,7 +53,9 @@ impl<'a> Changed<'a> {
     /// `None` for a kind of change that this version does not know.
     pub(super) fn new(change: &'a Change, catalog: &CompiledCatalog) -> Option<Self> {
         match change {
-            Change::Resource(uri) => Some(Self::Resource(catalog.normalize(uri))),
+            Change::Resource(uri) => {
+                Some(Self::Resource { normalized: catalog.normalize(uri), published: uri })
+            }
             Change::Prefix(prefix) => Some(Self::Prefix(normalize_prefix(prefix))),
             list => {
                 let feature =
@@ -62,7 +69,7 @@ impl<'a> Changed<'a> {
     /// of those start with.
     pub(crate) fn with_any_query(&self) -> Option<String> {
         match self {
-            Self::Resource(uri) if !uri.contains('?') => Some(format!("{uri}?")),
+            Self::Resource { normalized: uri, .. } if !uri.contains('?') => Some(format!("{uri}?")),
             _ => None,
         }
     }
@@ -73,6 +80,14 @@ impl<'a> Changed<'a> {
 fn normalize_prefix(prefix: &str) -> Cow<'_, str> {
     let uncertain = ["?", "%2F", "%2f"].into_iter().filter_map(|part| prefix.find(part)).min();
     mcpcast_uri::change_key(&prefix[..uncertain.unwrap_or(prefix.len())])
+}
+
+/// A URI that changed, as its publisher spelled it.
+#[derive(Clone, Debug)]
+pub(super) struct PublishedUri {
+    pub(super) text: Arc<str>,
+    /// The key of its normalized form.
+    pub(super) key: u64,
 }
 
 /// An [`Audience`] as keys.

@@ -4,6 +4,7 @@
 //! one too often is safe. The [`index`] holds the flags, the [`follower`] raises them, and each
 //! client's [`ChangeStream`] lowers its own and yields what changed.
 
+mod delivery;
 mod follower;
 mod index;
 mod keys;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use delivery::Recipient;
 pub(crate) use follower::{Follower, HubObserver};
 use index::Index;
 pub(crate) use index::{
@@ -30,7 +32,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::admission::{Admission, Limits};
 use crate::auth::Caller;
-use crate::catalog::CompiledCatalog;
+use crate::catalog::{CompiledCatalog, RequestState};
 use crate::protocol::Failure;
 
 /// How long a request waits for a hub that is reconnecting. Together with the barrier's own
@@ -103,9 +105,11 @@ impl Subscriptions {
     /// Opens a stream that hears of changes to `targets` from now on. With none, it ends at once.
     pub(crate) fn listen(
         self: &Arc<Self>,
-        caller: &Caller,
+        request: &RequestState,
         targets: Vec<Target>,
     ) -> Result<ChangeStream, Failure> {
+        let caller = &request.peer.caller;
+        let recipient = targets.iter().any(Target::is_prefix).then(|| Recipient::of(request));
         self.check_room(caller, targets.iter().map(Target::weight).sum())?;
         let permit = self.admission.admit_stream(caller.principal())?;
         let id = self.update_index(|index| {
@@ -116,7 +120,7 @@ impl Subscriptions {
             }
             id
         });
-        Ok(ChangeStream::new(self.clone(), id, caller, permit))
+        Ok(ChangeStream::new(self.clone(), id, caller, recipient, permit))
     }
 
     /// Checks that the node and the caller's quotas have room for subscriptions of this `weight`.

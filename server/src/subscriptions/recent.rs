@@ -2,10 +2,11 @@
 //! subscriptions, rather than a pass over the hub's log. Nothing here does I/O.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
 use mcpcast_hub::Position;
 
-use super::keys::{AudienceKey, Watch};
+use super::keys::{AudienceKey, PublishedUri, Watch};
 use crate::admission::Identity;
 
 /// How many distinct changes each of the two generations holds. Repeats take no room.
@@ -13,6 +14,10 @@ const GENERATION: usize = if cfg!(test) { 4 } else { 50_000 };
 
 /// How many distinct prefixes are remembered. A look-up may have to compare them all.
 const PREFIXES: usize = if cfg!(test) { 2 } else { 256 };
+
+/// How many of the latest changes, and how many bytes of them, are kept with their URIs.
+const URIS: usize = if cfg!(test) { 8 } else { 4096 };
+const URI_BYTES: usize = 1 << 20;
 
 /// What changed, and for whom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +39,14 @@ struct PrefixChange {
     sequence: u64,
 }
 
+#[derive(Debug)]
+struct UriChange {
+    normalized: Arc<str>,
+    published: PublishedUri,
+    audience: AudienceKey,
+    sequence: u64,
+}
+
 /// Changes go into the young generation. When that is full it becomes the old one, and the one that
 /// was old is forgotten.
 #[derive(Debug)]
@@ -46,6 +59,11 @@ pub(super) struct RecentChanges {
     old_until: u64,
     /// The oldest comes first.
     prefixes: VecDeque<PrefixChange>,
+    /// The latest changes of single URIs, for those who subscribe to a prefix. The oldest is first.
+    uris: VecDeque<UriChange>,
+    uri_bytes: usize,
+    /// `uris` has every such change after this sequence number.
+    uris_complete_after: u64,
 }
 
 impl RecentChanges {
@@ -56,6 +74,9 @@ impl RecentChanges {
             old: HashMap::new(),
             old_until: position.sequence,
             prefixes: VecDeque::new(),
+            uris: VecDeque::new(),
+            uri_bytes: 0,
+            uris_complete_after: position.sequence,
         }
     }
 
@@ -80,6 +101,58 @@ impl RecentChanges {
         }
     }
 
+    pub(super) fn record_uri(
+        &mut self,
+        normalized: &str,
+        published: PublishedUri,
+        audience: AudienceKey,
+        sequence: u64,
+    ) {
+        let normalized =
+            if *published.text == *normalized { published.text.clone() } else { normalized.into() };
+        self.uri_bytes += published.text.len();
+        self.uris.push_back(UriChange { normalized, published, audience, sequence });
+        while (self.uris.len() > URIS || self.uri_bytes > URI_BYTES)
+            && let Some(oldest) = self.uris.pop_front()
+        {
+            self.uri_bytes -= oldest.published.text.len();
+            self.uris_complete_after = self.uris_complete_after.max(oldest.sequence);
+        }
+    }
+
+    /// The URIs that start with `prefix` and have changed for `identity` since `position`. `None`
+    /// if they are not all known.
+    pub(super) fn uris_beneath(
+        &self,
+        prefix: &str,
+        identity: Identity,
+        position: Position,
+    ) -> Option<impl Iterator<Item = &PublishedUri>> {
+        let audiences = AudienceKey::including(identity);
+        let overlaps = |change: &PrefixChange| {
+            change.sequence > position.sequence
+                && audiences.contains(&change.audience)
+                && (prefix.starts_with(&*change.prefix) || change.prefix.starts_with(prefix))
+        };
+        if !self.reaches_back_to(position)
+            || position.sequence < self.uris_complete_after
+            || self.prefixes.iter().any(overlaps)
+        {
+            return None;
+        }
+        let is_owed = move |change: &&UriChange| {
+            change.sequence > position.sequence
+                && audiences.contains(&change.audience)
+                && change.normalized.starts_with(prefix)
+        };
+        Some(self.uris.iter().filter(is_owed).map(|change| &change.published))
+    }
+
+    fn reaches_back_to(&self, position: Position) -> bool {
+        position.epoch == self.complete_after.epoch
+            && position.sequence >= self.complete_after.sequence
+    }
+
     pub(super) fn record_prefix(&mut self, prefix: &str, audience: AudienceKey, sequence: u64) {
         self.prefixes.retain(|earlier| *earlier.prefix != *prefix || earlier.audience != audience);
         self.prefixes.push_back(PrefixChange { prefix: prefix.into(), audience, sequence });
@@ -98,9 +171,7 @@ impl RecentChanges {
         identity: Identity,
         position: Position,
     ) -> bool {
-        if position.epoch != self.complete_after.epoch
-            || position.sequence < self.complete_after.sequence
-        {
+        if !self.reaches_back_to(position) {
             return true;
         }
         let audiences = AudienceKey::including(identity);

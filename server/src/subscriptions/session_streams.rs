@@ -5,22 +5,53 @@ use std::sync::Arc;
 use mcpcast_session::SessionId;
 
 use super::{
-    ChangeStream, PendingLoad, Resume, SessionInfo, StoredSubscription, StreamId, Subscriptions,
+    ChangeStream, Index, PendingLoad, Recipient, Resume, SessionInfo, StoredSubscription, StreamId,
+    Subscriptions,
 };
 use crate::admission::Permit;
 use crate::auth::Caller;
+use crate::catalog::RequestState;
+use crate::protocol::Failure;
 
 impl Subscriptions {
     /// Opens a session's stream. It hears of changes at once, but has its stored subscriptions only
     /// after [`load`](Self::load).
     pub(crate) fn open_session_stream(
         self: &Arc<Self>,
-        caller: &Caller,
+        request: &RequestState,
         session: SessionInfo,
         permit: Permit,
     ) -> (ChangeStream, PendingLoad) {
+        let caller = &request.peer.caller;
         let pending = self.update_index(|index| index.open_session(caller.clone(), session));
-        (ChangeStream::new(self.clone(), pending.stream, caller, permit), pending)
+        // The session may subscribe to a prefix at any time.
+        let recipient = Some(Recipient::of(request));
+        (ChangeStream::new(self.clone(), pending.stream, caller, recipient, permit), pending)
+    }
+
+    /// Checks that there is room for a session's stream to have subscriptions of this `weight`.
+    pub(crate) fn check_room_for_session(
+        &self,
+        pending: &PendingLoad,
+        weight: usize,
+    ) -> Result<(), Failure> {
+        self.check_session(&self.index.lock(), &pending.caller, pending.session.id, weight)
+    }
+
+    /// What the session holds on this node already does not count, since `weight` replaces it. Nor
+    /// does a session ever outweigh its owner's quota by itself, or it could never have a stream.
+    fn check_session(
+        &self,
+        index: &Index,
+        caller: &Caller,
+        session: SessionId,
+        weight: usize,
+    ) -> Result<(), Failure> {
+        let principal = caller.principal();
+        let in_quota = self.admission.quotas().lowest(principal, |quota| quota.subscriptions);
+        let replaced = index.streams_of(session).iter().map(|stream| stream.weight).sum();
+        let totals = index.counts_with(caller, weight.min(in_quota)).without(replaced);
+        self.admission.check_subscriptions(principal, totals)
     }
 
     /// Gives a stream the subscriptions from the store, and flags what its client may have missed.
@@ -34,11 +65,17 @@ impl Subscriptions {
     }
 
     /// Subscribes the session's streams on this node to `uri`, which some node has granted.
-    /// `passed_guard` says whether the resource had a guard there.
+    /// `passed_guard` says whether the resource had a guard there. That node did not know how much
+    /// room this one has, so a stream that outgrows it ends, and its client opens another.
     pub(crate) fn subscribe_session(&self, session: SessionId, uri: &str, passed_guard: bool) {
         self.update_index(|index| {
             for stream in index.streams_of(session) {
                 index.subscribe(stream.id, uri, passed_guard);
+            }
+            for stream in index.streams_of(session) {
+                if self.check_session(index, &stream.caller, session, stream.weight).is_err() {
+                    index.end(stream.id);
+                }
             }
         });
     }

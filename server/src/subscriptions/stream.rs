@@ -1,15 +1,17 @@
 //! One client's stream of changes.
 
+use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
-use futures_util::Stream;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, Stream};
 use mcpcast_hub::Position;
 use tokio::time::{Instant, Sleep};
 
 use super::index::Polled;
-use super::{StreamId, Subscriptions, Target};
+use super::{Recipient, StreamId, Subscriptions, Target};
 use crate::admission::Permit;
 use crate::auth::Caller;
 
@@ -36,7 +38,6 @@ enum Phase {
 
 /// Yields what a client must be told. It ends when the node ends it or the caller's token expires,
 /// and dropping it unsubscribes.
-#[derive(Debug)]
 pub(crate) struct ChangeStream {
     subscriptions: Arc<Subscriptions>,
     id: StreamId,
@@ -44,7 +45,17 @@ pub(crate) struct ChangeStream {
     /// Fires for the next keep-alive, or at `expiry` if that is sooner.
     timer: Pin<Box<Sleep>>,
     expiry: Option<Instant>,
+    /// Absent if the stream can have no subscription to a prefix.
+    recipient: Option<Box<Recipient>>,
+    /// Gives the next update, once the client's rights to its URIs have been checked.
+    checking: Option<BoxFuture<'static, Option<Update>>>,
     _permit: Permit,
+}
+
+impl fmt::Debug for ChangeStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ChangeStream").field("id", &self.id).finish_non_exhaustive()
+    }
 }
 
 impl ChangeStream {
@@ -52,6 +63,7 @@ impl ChangeStream {
         subscriptions: Arc<Subscriptions>,
         id: StreamId,
         caller: &Caller,
+        recipient: Option<Box<Recipient>>,
         permit: Permit,
     ) -> Self {
         let mut stream = Self {
@@ -60,6 +72,8 @@ impl ChangeStream {
             subscriptions,
             id,
             phase: Phase::Opening,
+            recipient,
+            checking: None,
             _permit: permit,
         };
         stream.restart_timer();
@@ -79,6 +93,29 @@ impl ChangeStream {
     fn has_expired(&self) -> bool {
         self.expiry.is_some_and(|expiry| expiry <= Instant::now())
     }
+
+    /// Takes what the index has for this stream. If URIs beneath a prefix are among that, all of it
+    /// goes to be checked, so that it keeps its order.
+    fn take_changes(&mut self, waker: &Waker, targets: &mut Vec<Target>) -> Polled {
+        let mut index = self.subscriptions.index.lock();
+        let polled = index.poll(self.id, waker, targets);
+        let (&Polled::Open(position), Some(recipient)) = (&polled, &self.recipient) else {
+            return polled;
+        };
+        let unchecked = index.take_unchecked(self.id);
+        drop(index);
+        if unchecked.is_empty() {
+            return polled;
+        }
+        let to_update = move |targets: Vec<Target>| {
+            (!targets.is_empty()).then_some(Update::Changes { targets, position })
+        };
+        let checked = recipient.add_permitted(std::mem::take(targets), unchecked);
+        self.checking = Some(checked.map(to_update).boxed());
+        // The check has yet to be polled.
+        waker.wake_by_ref();
+        Polled::Open(None)
+    }
 }
 
 impl Stream for ChangeStream {
@@ -88,10 +125,16 @@ impl Stream for ChangeStream {
         if self.phase == Phase::Ended || self.has_expired() {
             return Poll::Ready(None);
         }
+        if let Some(checking) = &mut self.checking {
+            let checked = ready!(checking.poll_unpin(cx));
+            self.checking = None;
+            if checked.is_some() {
+                return Poll::Ready(checked);
+            }
+        }
         let is_opening = std::mem::replace(&mut self.phase, Phase::Open) == Phase::Opening;
         let mut targets = Vec::new();
-        let polled = self.subscriptions.index.lock().poll(self.id, cx.waker(), &mut targets);
-        match polled {
+        match self.take_changes(cx.waker(), &mut targets) {
             Polled::Open(position) if is_opening || !targets.is_empty() => {
                 Poll::Ready(Some(Update::Changes { targets, position }))
             }

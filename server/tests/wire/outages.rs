@@ -80,6 +80,26 @@ async fn without_redis_reads_go_on_and_the_rest_is_503_until_it_is_back() {
 }
 
 #[tokio::test]
+async fn a_stream_ends_when_a_node_that_comes_back_late_finds_its_session_rolled_back() {
+    let redis = Redis::start().await;
+    let link = redis.link().await;
+    let late = Node::start(docs().redis(link.url())).await;
+    let prompt = Node::start(docs().redis(redis.url())).await;
+    let session = prompt.connect(LEGACY).await;
+    redis.command(&["SAVE"]).await;
+    session.on(&late).subscribe("doc://lost").await;
+    link.cut();
+    redis.kill();
+    redis.restart_with_data().await;
+    let open = || async { Some(session.get().await).filter(|reply| reply.status == 200) };
+    let stream = eventually("the stream opens", open).await;
+
+    link.restore();
+    stream.rest().await;
+    assert_eq!(session.get().await.status, 404);
+}
+
+#[tokio::test]
 async fn a_node_started_before_redis_is_ready_once_it_is_there() {
     let redis = Redis::start().await;
     redis.kill();

@@ -87,6 +87,31 @@ async fn a_cancellation_on_another_node_stops_only_its_own_sessions_handler() {
 }
 
 #[tokio::test]
+async fn a_cancellation_that_is_lost_in_a_gap_stops_its_handler_all_the_same() {
+    let (redis, gate) = (Redis::start().await, Gate::default());
+    let link = redis.link().await;
+    let a = Node::start(gate.install(bare()).redis(link.url())).await;
+    let b = Node::start(gate.install(bare()).redis(redis.url())).await;
+    let session = a.connect(LEGACY).await;
+    let request = session.message("tools/call", json!({ "name": "slow" }));
+    let cancelled = async {
+        assert!(session.post(&request).await.rest().await.is_empty());
+        gate.open();
+    };
+    let cancel = async {
+        gate.entered(2).await;
+        link.cut();
+        let params = json!({ "requestId": request["id"] });
+        assert_eq!(session.on(&b).tell("notifications/cancelled", params).await.status, 202);
+        redis.command(&["DEL", "mcpcast:{notifications}:log"]).await;
+        link.restore();
+    };
+    let (other, (), ()) = tokio::join!(session.call("slow", json!({})), cancelled, cancel);
+    assert_eq!(other.text().await, "done");
+    assert_eq!(gate.finished().await, 1);
+}
+
+#[tokio::test]
 async fn a_disconnect_cancels_a_sessionless_handler_but_not_a_sessions() {
     let (sessionless, in_session) = (Gate::default(), Gate::default());
     for (era, gate) in [(LEGACY, &in_session), (MODERN, &sessionless)] {

@@ -97,6 +97,55 @@ async fn subscriptions_of_open_streams() {
 }
 
 #[tokio::test]
+async fn subscriptions_that_are_made_on_another_node_than_the_stream() {
+    for (builder, quota, _, _) in cases(|quota| quota.subscriptions = 5) {
+        let (_redis, [a, b]) = cluster(builder).await;
+        let session = a.login(LEGACY, "ada").await;
+        let mut stream = session.get().await;
+        for number in 0..50 {
+            let params = json!({ "uri": format!("doc://{number}") });
+            let reply = session.on(&b).send("resources/subscribe", params).await;
+            if number < 5 {
+                reply.result().await;
+            } else {
+                reply.assert_refused(429, &format!("`{quota}.subscriptions`")).await;
+            }
+        }
+        for node in [&a, &a, &b] {
+            b.publish("doc://4").await;
+            assert_eq!(stream.change().await, "doc://4");
+            let resuming = session.on(node).header("last-event-id", &stream.last_event_id.unwrap());
+            stream = resuming.get().await;
+            assert_eq!(stream.status, 200);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stream_ends_when_another_node_grants_more_than_its_own_has_room_for() {
+    let [(builder, ..), _] = cases(|quota| quota.subscriptions = 3);
+    let (_redis, [a, b]) = cluster(builder).await;
+    let session = a.login(LEGACY, "ada").await;
+    let (stream, _held) = (session.get().await, a.modern().token("ada").watch(&["doc://a"]).await);
+    session.on(&b).subscribe("doc://b").await;
+    assert!(stream.rest().await.is_empty());
+    assert_eq!(session.on(&b).get().await.status, 200);
+}
+
+#[tokio::test]
+async fn a_body_counts_as_what_it_takes_once_parsed() {
+    let [(builder, ..), _] = cases(|quota| quota.buffered_bytes = 1_000_000);
+    let gate = Gate::default();
+    gate.open();
+    let ada = Node::start(gate.install(builder())).await.modern().token("ada");
+    let objects = json!(vec![json!({ "a": 1 }); 10_000]);
+    let as_text = ada.call("slow", json!({ "padding": objects.to_string() })).await;
+    assert_eq!(as_text.status, 200);
+    let as_objects = ada.call("slow", json!({ "padding": objects })).await;
+    as_objects.assert_refused(429, "`per_subject.buffered_bytes`").await;
+}
+
+#[tokio::test]
 async fn buffered_bytes() {
     for (builder, quota, refused, served) in cases(|quota| quota.buffered_bytes = 300_000) {
         let gate = Gate::default();

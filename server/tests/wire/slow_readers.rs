@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpcast::Limits;
+use mcpcast::{CacheScope, Limits, Resource};
 
 use crate::support::*;
 
@@ -67,6 +67,27 @@ async fn a_large_reply_that_is_never_read_breaks_off_and_its_bytes_freed() {
         stall(Peer::over_http2, 1_000_000),
         stall(Peer::over_http2, 250_000)
     );
+}
+
+#[tokio::test]
+async fn readers_of_a_cached_copy_pay_for_it_once_and_for_as_long_as_they_hold_it() {
+    let limits = Limits { cache_bytes: 2_000_000, buffered_bytes: 3_500_000, ..Limits::default() };
+    let large = Resource::new("large://it", || async { "x".repeat(1_000_000) });
+    let large = large.cache_ttl(Duration::from_hours(1)).cache_scope(CacheScope::Public);
+    let node = Node::start(with_tokens(bare()).resource(large).limits(limits)).await;
+    let read_as = async |token| node.modern().over_http2().token(token).read("large://it").await;
+    let mut stalled = Vec::new();
+    for _ in 0..3 {
+        for token in ["ada", "ada", "bob", "ada-elsewhere"] {
+            stalled.push(read_as(token).await);
+        }
+        node.publish("large://it").await;
+    }
+    assert!(stalled.iter().all(|reply| reply.status == 200));
+    read_as("ada").await.assert_refused(503, "`buffered_bytes`").await;
+
+    let (waited, ()) = tokio::join!(read_as("ada"), async { stalled.clear() });
+    assert_eq!(waited.text().await.len(), 1_000_000);
 }
 
 #[tokio::test]

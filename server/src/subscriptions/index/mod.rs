@@ -5,6 +5,7 @@
 
 mod catalog;
 mod counts;
+mod prefixes;
 mod routes;
 mod sessions;
 mod stream;
@@ -20,6 +21,7 @@ pub(crate) use catalog::{StreamAccess, Subscriber};
 use counts::Counts;
 use mcpcast_hub::{Audience, Position};
 use mcpcast_session::SessionId;
+pub(super) use prefixes::Unchecked;
 use routes::{Route, Routes};
 pub(crate) use sessions::{PendingLoad, Resume, SessionInfo, StoredSubscription};
 use slab::Slab;
@@ -27,7 +29,7 @@ pub(crate) use stream::StreamId;
 use stream::{Flag, StreamState, find};
 use uris::SubscribedUris;
 
-use super::keys::{AudienceKey, Changed, KeyHasher, Target, Watch};
+use super::keys::{AudienceKey, Changed, KeyHasher, PublishedUri, Target, Watch};
 use super::recent::{ChangeId, RecentChanges};
 use crate::admission::SubscriptionCounts;
 use crate::auth::Caller;
@@ -140,7 +142,9 @@ impl Index {
             identity: self.keys.identity(&caller),
             caller,
             flags: Slab::with_capacity(targets.len()),
+            weight: 0,
             raised: Vec::new(),
+            beneath: Vec::new(),
             revoked: Vec::new(),
             waker: None,
             has_ended: self.is_closed,
@@ -203,11 +207,16 @@ impl Index {
         // A change without a position came after every event id that has been given out so far.
         let sequence = self.position.sequence + u64::from(position.is_none());
         let (key, uri) = match changed {
-            Changed::Resource(uri) => (self.keys.text(uri), Some(&**uri)),
+            Changed::Resource { normalized, .. } => {
+                (self.keys.text(normalized), Some(&**normalized))
+            }
             Changed::List(feature) => (self.keys.list(*feature), None),
             Changed::Prefix(prefix) => {
                 self.recent.record_prefix(prefix, audience, sequence);
-                return self.raise_under_prefix(prefix, audience);
+                // Those who subscribe to this very prefix are among those under it.
+                let over = prefix.strip_suffix('/').unwrap_or(prefix);
+                return self.raise_under_prefix(prefix, audience)
+                    + self.raise_prefixes_over(over, None, audience);
             }
         };
         let id = ChangeId { key, audience };
@@ -217,7 +226,17 @@ impl Index {
             return 0;
         }
         self.recent.record(id, sequence, fingerprint);
-        let mut subscribers = self.raise_subscribers(key, audience);
+        let mut subscribers = 0;
+        if let Changed::Resource { normalized, published } = changed {
+            let published = PublishedUri { text: Arc::from(*published), key };
+            subscribers += self.raise_prefixes_over(normalized, Some(&published), audience);
+            self.recent.record_uri(normalized, published, audience, sequence);
+        }
+        // The subscribers of a URI that ends in `/` were reached above, and are checked on
+        // delivery.
+        if !uri.is_some_and(|uri| uri.ends_with('/')) {
+            subscribers += self.raise_subscribers(key, audience);
+        }
         if self.uris.any_has_query()
             && let Some(with_any_query) = changed.with_any_query()
         {
@@ -314,6 +333,7 @@ impl Index {
     fn remove_flag(&mut self, slot: usize, flag: usize) {
         self.unroute(slot, flag);
         let stream = &mut self.streams[slot];
+        stream.beneath.retain(|owed| owed.flag != flag);
         if stream.flags.remove(flag).is_raised {
             stream.raised.retain(|&raised| raised != flag);
         }
@@ -321,9 +341,10 @@ impl Index {
 
     /// Lets changes find a flag, and counts it.
     fn route(&mut self, slot: usize, flag: usize) {
-        let stream = &self.streams[slot];
+        let stream = &mut self.streams[slot];
         let watch = &stream.flags[flag].watch;
         self.routes.insert(Route::new(watch, stream.identity, slot, flag));
+        stream.weight += watch.target.weight();
         self.counts.add(stream.identity, watch.target.weight());
         if let Some(uri) = &watch.normalized {
             self.uris.add(uri);
@@ -331,9 +352,10 @@ impl Index {
     }
 
     fn unroute(&mut self, slot: usize, flag: usize) {
-        let stream = &self.streams[slot];
+        let stream = &mut self.streams[slot];
         let watch = &stream.flags[flag].watch;
         self.routes.remove(&Route::new(watch, stream.identity, slot, flag));
+        stream.weight -= watch.target.weight();
         self.counts.subtract(stream.identity, watch.target.weight());
         if let Some(uri) = &watch.normalized {
             self.uris.remove(uri);

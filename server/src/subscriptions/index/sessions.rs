@@ -10,6 +10,7 @@ use std::sync::Arc;
 use mcpcast_hub::Position;
 use mcpcast_session::SessionId;
 
+use super::prefixes::MOST_REPLAYED;
 use super::{Index, StreamId, find};
 use crate::admission::Identity;
 use crate::auth::Caller;
@@ -79,6 +80,8 @@ pub(crate) enum Resume {
 pub(in crate::subscriptions) struct NumberedStream {
     pub(in crate::subscriptions) id: StreamId,
     pub(in crate::subscriptions) number: u64,
+    pub(in crate::subscriptions) caller: Caller,
+    pub(in crate::subscriptions) weight: usize,
 }
 
 impl Index {
@@ -135,17 +138,26 @@ impl Index {
             kept.extend(loaded.iter().map(|(watch, _)| watch.exact_key));
             self.keep_only(slot, &kept);
         }
+        let mut prefixes = 0;
         for (watch, since) in loaded {
-            let is_owed = self.is_owed(&watch, since, identity, resume);
+            let heard_until = self.heard_until(&watch, since, resume);
+            let is_prefix = watch.target.is_prefix();
+            let is_owed = is_prefix
+                || heard_until.is_none_or(|heard| self.changed_after(&watch, identity, heard));
             let flag = if announced.contains(&watch.exact_key) {
                 self.flag_for(slot, &watch)
             } else {
                 Some(self.add_watch(slot, watch))
             };
-            if let Some(flag) = flag
-                && is_owed
-                && self.streams[slot].raise(flag, &mut self.wakers)
-            {
+            // After a gap every flag is raised below, and that does not count as a replay.
+            let Some(flag) = flag.filter(|_| is_owed && !matches!(resume, Resume::AfterGap)) else {
+                continue;
+            };
+            prefixes += usize::from(is_prefix);
+            let is_replayed = is_prefix
+                && prefixes <= MOST_REPLAYED
+                && heard_until.is_some_and(|heard| self.replay_beneath(slot, flag, heard));
+            if !is_replayed && self.streams[slot].raise(flag, &mut self.wakers) {
                 self.totals.replayed += 1;
             }
         }
@@ -162,30 +174,32 @@ impl Index {
         }
     }
 
-    /// Whether a resuming client must be told of `watch`, to which it has subscribed `since`.
-    fn is_owed(
+    /// The position up to which a resuming client is owed nothing of `watch`, to which it has
+    /// subscribed `since`. `None` if that is not known.
+    fn heard_until(
         &self,
         watch: &Watch,
         since: Option<Position>,
-        identity: Identity,
         resume: Resume,
-    ) -> bool {
-        let without_query = watch.normalized.as_ref().and_then(|uri| uri.split_once('?'));
-        let key_without_query = without_query.map(|(uri, _query)| self.keys.text(uri));
-        let changed_after =
-            |position| self.recent.may_have_changed(watch, key_without_query, identity, position);
+    ) -> Option<Position> {
+        let in_this_epoch = |position: &Position| position.epoch == self.position.epoch;
         let is_in_the_future = |position: Position| {
-            position.epoch == self.position.epoch && position.sequence > self.position.sequence
+            in_this_epoch(&position) && position.sequence > self.position.sequence
         };
         match resume {
-            // `load` raises every flag afterwards, and does not count that as a replay.
-            Resume::AfterGap => false,
             Resume::After(heard) if !is_in_the_future(heard) => {
-                changed_after(heard) && since.is_none_or(changed_after)
+                let known = since.into_iter().chain([heard]).filter(in_this_epoch);
+                known.max_by_key(|position| position.sequence)
             }
-            Resume::After(_) | Resume::UnknownEventId if watch.target.uri().is_some() => true,
-            _ => since.is_none_or(changed_after),
+            Resume::After(_) | Resume::UnknownEventId if watch.target.uri().is_some() => None,
+            _ => since,
         }
+    }
+
+    fn changed_after(&self, watch: &Watch, identity: Identity, position: Position) -> bool {
+        let without_query = watch.normalized.as_ref().and_then(|uri| uri.split_once('?'));
+        let key_without_query = without_query.map(|(uri, _query)| self.keys.text(uri));
+        self.recent.may_have_changed(watch, key_without_query, identity, position)
     }
 
     /// Forgets all that depended on having heard every hub message. Each session's stream then
@@ -214,7 +228,8 @@ impl Index {
         // have a stricter catalog than the one that granted it. If there is doubt the stream ends,
         // and opening the next one checks the caller in full.
         let caller = &self.streams[id.slot].caller;
-        let is_in_doubt = self.catalog.resource_for(uri).is_some_and(|resource| {
+        let resource = self.catalog.resource_for(uri).filter(|_| !self.catalog.is_open_prefix(uri));
+        let is_in_doubt = resource.is_some_and(|resource| {
             !resource.access.admits(caller) || (resource.guards_subscriptions() && !passed_guard)
         });
         if is_in_doubt {
@@ -247,8 +262,14 @@ impl Index {
         let first = (session, StreamId { slot: usize::MIN, serial: u64::MIN });
         let last = (session, StreamId { slot: usize::MAX, serial: u64::MAX });
         let numbered = self.session_streams.range(first..=last).filter_map(|&(_, id)| {
-            let link = self.streams[id.slot].session.as_ref()?;
-            Some(NumberedStream { id, number: link.info.stream_number })
+            let stream = &self.streams[id.slot];
+            let number = stream.session.as_ref()?.info.stream_number;
+            Some(NumberedStream {
+                id,
+                number,
+                caller: stream.caller.clone(),
+                weight: stream.weight,
+            })
         });
         numbered.collect()
     }

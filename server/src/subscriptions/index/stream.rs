@@ -7,7 +7,10 @@ use slab::Slab;
 use super::sessions::SessionLink;
 use crate::admission::Identity;
 use crate::auth::Caller;
-use crate::subscriptions::keys::{Target, Watch};
+use crate::subscriptions::keys::{PublishedUri, Target, Watch};
+
+/// How many URIs beneath its prefixes a stream can be owed at a time.
+const MOST_BENEATH: usize = 256;
 
 /// Names one stream. Slots are reused, so the serial number tells their occupants apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,14 +26,27 @@ pub(super) struct Flag {
     pub(super) is_raised: bool,
 }
 
+/// A URI that has changed beneath a prefix, which the client has yet to be told of.
+#[derive(Debug)]
+pub(super) struct UriBeneath {
+    /// The slot of the prefix's flag.
+    pub(super) flag: usize,
+    pub(super) uri: PublishedUri,
+    /// How many flags were raised before it changed.
+    pub(super) place: usize,
+}
+
 #[derive(Debug)]
 pub(super) struct StreamState {
     pub(super) serial: u64,
     pub(super) caller: Caller,
     pub(super) identity: Identity,
     pub(super) flags: Slab<Flag>,
+    /// How many subscriptions its flags count as.
+    pub(super) weight: usize,
     /// The slots of the flags that are raised, in the order in which they were.
     pub(super) raised: Vec<usize>,
+    pub(super) beneath: Vec<UriBeneath>,
     /// The subscriptions that were taken away, which the client has yet to be told of.
     pub(super) revoked: Vec<Target>,
     pub(super) waker: Option<Waker>,
@@ -49,6 +65,27 @@ impl StreamState {
             return false;
         }
         self.raised.push(flag);
+        wakers.extend(self.waker.take());
+        true
+    }
+
+    /// Like [`raise`](Self::raise), for a URI beneath a prefix. If there are too many, the prefix's
+    /// own flag is raised in place of them all.
+    pub(super) fn add_beneath(
+        &mut self,
+        flag: usize,
+        uri: &PublishedUri,
+        wakers: &mut Vec<Waker>,
+    ) -> bool {
+        let is_known = self.beneath.iter().any(|owed| owed.uri.key == uri.key && owed.flag == flag);
+        if self.has_ended || is_known || self.flags[flag].is_raised {
+            return false;
+        }
+        if self.beneath.len() == MOST_BENEATH {
+            self.beneath.retain(|owed| owed.flag != flag);
+            return self.raise(flag, wakers);
+        }
+        self.beneath.push(UriBeneath { flag, uri: uri.clone(), place: self.raised.len() });
         wakers.extend(self.waker.take());
         true
     }

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
@@ -18,7 +19,8 @@ fn resource(number: u8) -> Target {
 }
 
 fn changed(number: u8) -> Changed<'static> {
-    Changed::Resource(uri(number).into())
+    let published = uri(number).leak();
+    Changed::Resource { normalized: Cow::Borrowed(published), published }
 }
 
 fn audience(number: u8) -> Audience {
@@ -141,6 +143,34 @@ proptest! {
         prop_assert!(owed.iter().all(|number| heard.contains(number)));
         if prefixes.len() <= 2 {
             prop_assert_eq!(heard, owed, "within its memory the index is exact");
+        }
+    }
+
+    #[test]
+    fn a_subscriber_of_a_prefix_hears_each_uri_beneath_it_or_else_the_prefix(
+        changes in prop::collection::vec(("x://[ab]/?[ab]?", 0..8_u8), 0..12),
+    ) {
+        let mut index = started();
+        let listening = index.open(Caller::anonymous(), vec![Target::Resource("x://a/".into())]);
+        for ((uri, to), sequence) in changes.iter().zip(1..) {
+            let changed = Changed::Resource { normalized: uri.into(), published: uri };
+            index.raise_for_change(&changed, &audience(*to), Some(at(sequence)), None);
+        }
+        let resuming = open_session(&mut index);
+        let prefix = StoredSubscription { uri: "x://a/".into(), since: Some(at(0)) };
+        index.load(&resuming, vec![prefix], Resume::SinceSubscribed);
+
+        let owed: BTreeSet<_> = changes
+            .iter()
+            .filter(|(uri, to)| uri.starts_with("x://a/") && audience(*to) == Audience::Everyone)
+            .map(|(uri, _)| Arc::from(uri.as_str()))
+            .collect();
+        for (id, knows_all) in [(listening, true), (resuming.stream, changes.len() < 8)] {
+            let mut told = Vec::new();
+            index.poll(id, Waker::noop(), &mut told);
+            let beneath: BTreeSet<_> = index.take_unchecked(id).into_iter().map(|change| change.uri).collect();
+            prop_assert!(!knows_all || told.is_empty());
+            prop_assert!(beneath == owed || told == [Target::Resource("x://a/".into())]);
         }
     }
 }

@@ -10,6 +10,8 @@ pub(in crate::subscriptions) struct SubscribedUris {
     counts: BTreeMap<Arc<str>, usize>,
     /// How many of them have a query.
     with_query: usize,
+    /// How many of them end in `/`.
+    prefixes: usize,
     pub(super) tracks_changes: bool,
     /// The URIs that have gained their first subscriber or lost their last since they were taken.
     changes: HashSet<Arc<str>>,
@@ -21,6 +23,7 @@ impl SubscribedUris {
         *count += 1;
         if *count == 1 {
             self.with_query += usize::from(uri.contains('?'));
+            self.prefixes += usize::from(uri.ends_with('/'));
             if self.tracks_changes {
                 self.changes.insert(uri.clone());
             }
@@ -33,6 +36,7 @@ impl SubscribedUris {
         if *count == 0 {
             self.counts.remove(uri);
             self.with_query -= usize::from(uri.contains('?'));
+            self.prefixes -= usize::from(uri.ends_with('/'));
             if self.tracks_changes {
                 self.changes.insert(uri.clone());
             }
@@ -41,6 +45,13 @@ impl SubscribedUris {
 
     pub(super) fn any_has_query(&self) -> bool {
         self.with_query > 0
+    }
+
+    /// Those that end in `/` and that `text` starts with.
+    pub(super) fn prefixes_of<'a>(&self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let searched = if self.prefixes > 0 { text } else { "" };
+        let candidates = searched.match_indices('/').map(|(slash, _)| &text[..=slash]);
+        candidates.filter(|prefix| self.counts.contains_key(*prefix))
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Arc<str>> {

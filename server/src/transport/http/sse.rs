@@ -15,7 +15,9 @@ use super::streamable::Received;
 use super::{HttpServer, respond};
 use crate::auth::Caller;
 use crate::dispatch::{Exchange, Outgoing};
-use crate::protocol::{Failure, Incoming, Message};
+use crate::protocol::{
+    Failure, FailureKind, Incoming, Message, RequestId, Revision, error_response,
+};
 use crate::transport::McpService;
 use crate::transport::framing::Framing;
 use crate::transport::notifications::NotificationFrames;
@@ -76,9 +78,12 @@ impl HttpServer {
         let revision = peer.revision;
         let gets_response =
             matches!(incoming, Incoming::Batch(_) | Incoming::One(Message::Request(_)));
+        let request_id = incoming.id().cloned();
         let mut exchange = Exchange::new(self.mcp.dispatcher.clone(), peer, incoming, permit);
         if gets_response {
-            tokio::spawn(relay_all(self.mcp.clone(), id, caller, exchange));
+            let relay =
+                Relay { service: self.mcp.clone(), session: id, caller, revision, request_id };
+            tokio::spawn(relay.run(exchange));
         } else if let Some(Outgoing::Response(refusal)) = exchange.next().await {
             return Ok(self.json(head, refusal, revision));
         }
@@ -96,19 +101,44 @@ fn until_either_ends<T>(
     stream::select(one, other).scan((), |(), item| std::future::ready(item))
 }
 
-/// Relays all that comes of a POST to the session's stream. If that cannot be done, the session
-/// ends, so that its client does not wait for ever.
-async fn relay_all(service: McpService, session: SessionId, caller: Caller, exchange: Exchange) {
-    let mut frames = Framing::Events.all_frames(exchange);
-    let relay = async {
-        while let Some(frame) = frames.next().await {
-            let _permit = service.admission.reserve_bytes(caller.principal(), frame.len())?;
-            service.sessions.relay(session, frame).await?;
+/// Takes what comes of one POST to the session's stream.
+struct Relay {
+    service: McpService,
+    session: SessionId,
+    caller: Caller,
+    revision: Revision,
+    /// A batch has none.
+    request_id: Option<RequestId>,
+}
+
+impl Relay {
+    /// If no response can be relayed the session ends, so that its client does not wait for ever.
+    async fn run(self, exchange: Exchange) {
+        let mut result = self.relay_all(exchange).await;
+        if let (Err(failure), Some(id)) = (&result, &self.request_id)
+            && *failure.kind() == FailureKind::TooLarge
+        {
+            let message = format!("The response is too large for HTTP+SSE. {failure}");
+            let error =
+                error_response(Some(id), self.revision, &FailureKind::Internal.because(message));
+            result = self.relay(Framing::Events.frame(&error.into_vec())).await;
         }
-        Ok::<_, Failure>(())
-    };
-    if let Err(failure) = relay.await {
-        tracing::debug!(%failure, "a response could not reach its stream");
-        service.sessions.end(session, &caller).await.ok();
+        if let Err(failure) = result {
+            tracing::debug!(%failure, "a response could not reach its stream");
+            self.service.sessions.end(self.session, &self.caller).await.ok();
+        }
+    }
+
+    async fn relay_all(&self, exchange: Exchange) -> Result<(), Failure> {
+        let mut frames = Framing::Events.all_frames(exchange);
+        while let Some(frame) = frames.next().await {
+            self.relay(frame).await?;
+        }
+        Ok(())
+    }
+
+    async fn relay(&self, frame: Bytes) -> Result<(), Failure> {
+        let _permit = self.service.admission.reserve_bytes(self.caller.principal(), frame.len())?;
+        self.service.sessions.relay(self.session, frame).await
     }
 }

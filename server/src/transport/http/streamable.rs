@@ -16,10 +16,13 @@ use crate::auth::Caller;
 use crate::catalog::Peer;
 use crate::dispatch::{Exchange, Outgoing, RpcResponse};
 use crate::protocol::names::header;
-use crate::protocol::{Failure, FailureKind, Incoming, Message, Revision, decode};
+use crate::protocol::{Failure, FailureKind, Incoming, Message, Revision, decode, parsed_size};
 use crate::sessions::{Belonging, sessionless_peer};
 use crate::transport::framing::{Framing, KEEP_ALIVE};
 use crate::transport::notifications::NotificationFrames;
+
+/// A body up to this length is a small buffer even when parsed, whatever it holds.
+const SHORT_BODY: usize = 1024;
 
 /// A POST that has been authenticated, admitted and decoded.
 pub(super) struct Received {
@@ -84,6 +87,10 @@ impl HttpServer {
         headers::check_content_type(&head.headers)?;
         let mut permit = self.mcp.admission.admit_request(caller.principal())?;
         let body = self.read_body(body, &caller, &mut permit).await?;
+        if body.len() > SHORT_BODY {
+            let len = body.len() + parsed_size(&body);
+            self.mcp.admission.reserve_body(&mut permit, caller.principal(), len)?;
+        }
         Ok(Received { caller, permit, incoming: decode(&body, self.mcp.limits.batch_size) })
     }
 
