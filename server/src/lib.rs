@@ -88,15 +88,16 @@ pub mod fuzzing;
 pub use admission::{Limits, Quota};
 pub use auth::Caller;
 pub use catalog::{
-    Args, BuildError, CacheScope, Catalog, Context, Declares, Error, ErrorKind, FromContext,
-    Handler, IntoCatalog, IntoContents, IntoPrompt, IntoResult, IntoToolResult, Json, Listing,
-    Page, Params, Partial, Prompt, Resource, Result, SessionState, State, Tool, Vars,
+    Args, BuildError, CacheScope, Catalog, Context, Declares, Error, ErrorKind, Extent,
+    FromContext, Handler, IntoCatalog, IntoContents, IntoPrompt, IntoResult, IntoToolResult, Json,
+    Listing, Page, Params, Partial, Prompt, Resource, Result, SearchHit, SearchQuery,
+    SearchResults, SessionState, State, Tool, Vars, Window,
 };
 #[cfg(feature = "client")]
 pub use client::Client;
 pub use dispatch::{
-    Extension, IntoReply, LiveCatalog, Next, NodeHandle, Operation, ReadResult, Reply, ReplyStream,
-    StreamMessage, UpdateError,
+    Announced, Changes, Checkpoint, Extension, IntoReply, LiveCatalog, Next, NodeHandle, Operation,
+    ReadResult, Reply, ReplyStream, StreamMessage, UpdateError,
 };
 pub use mcpcast_hub::{Audience, Notification};
 pub use mcpcast_macros::{catalog, prompt, resource, tool};

@@ -177,6 +177,20 @@ impl CompiledCatalog {
         values_after(&self.templates, text)
     }
 
+    /// Whether `resource` could serve a URI that starts with the canonical `prefix`.
+    pub(crate) fn reaches_under(&self, resource: &Resource, prefix: &str) -> bool {
+        if prefix.is_empty() {
+            return true;
+        }
+        match self.parsed_templates.get(&resource.info.uri) {
+            Some(template) => {
+                let own = template.literal_prefix();
+                own.starts_with(prefix) || prefix.starts_with(&own)
+            }
+            None => mcpcast_uri::canonical(&resource.info.uri).starts_with(prefix),
+        }
+    }
+
     pub(crate) fn tools_after(
         &self,
         name: Option<&str>,

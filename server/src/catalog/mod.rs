@@ -31,7 +31,12 @@ pub use handler::{
     Args, Context, Declaration, Declares, FromContext, Handler, IntoResult, Json, Params, Partial,
     SessionState, State, Vars, diagnostics,
 };
-pub(crate) use handler::{BoxedHandler, Input, Outbox, Peer, RequestState, Services, TimeLimit};
+pub(crate) use handler::{
+    BoxedHandler, Focus, Input, Outbox, Peer, RequestState, Services, TimeLimit,
+};
 pub use prompt::{IntoPrompt, Prompt};
-pub use resource::{CacheScope, IntoContents, Listing, Page, Resource};
+pub use resource::{
+    CacheScope, Extent, IntoContents, Listing, Page, Resource, SearchHit, SearchQuery,
+    SearchResults, Window,
+};
 pub use tool::{IntoToolResult, Tool};

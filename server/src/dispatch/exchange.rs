@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -77,6 +78,8 @@ pub(crate) struct Exchange {
     permit: Option<RequestPermit>,
     /// A streamed reply may keep the request's body for as long as it runs.
     body_permit: BytesPermit,
+    /// A tool sets this once it waits for changes, and so counts as a stream.
+    is_waiting: Option<Arc<AtomicBool>>,
 }
 
 /// What becomes of unfinished work when its [`Exchange`] is dropped.
@@ -101,6 +104,7 @@ impl Exchange {
             may_send_early(&peer, &incoming).then(|| mpsc::channel(OUTBOX_SIZE)).unzip();
         let mut if_dropped =
             if peer.session.is_some() { IfDropped::KeepRunning } else { IfDropped::Stop };
+        let mut is_waiting = None;
         let work: BoxFuture<_> = match incoming {
             Incoming::One(Message::Request(request)) => {
                 let signal = dispatcher.cancel_signal_for(&request);
@@ -108,7 +112,14 @@ impl Exchange {
                     let grace = dispatcher.parts.limits.cancel_grace;
                     if_dropped = IfDropped::SignalAndWait { signal, grace };
                 }
-                Box::pin(dispatcher.serve_request(peer, request, outbox, signal))
+                is_waiting = matches!(request.call, Ok(Call::Tool { .. })).then(Arc::default);
+                Box::pin(dispatcher.serve_request(
+                    peer,
+                    request,
+                    outbox,
+                    signal,
+                    is_waiting.clone(),
+                ))
             }
             Incoming::One(message) => Box::pin(dispatcher.serve_message(peer, message, outbox)),
             Incoming::Batch(messages) => Box::pin(dispatcher.serve_batch(peer, messages, outbox)),
@@ -120,16 +131,21 @@ impl Exchange {
             if_dropped,
             permit: Some(permit),
             body_permit: BytesPermit::default(),
+            is_waiting,
+        }
+    }
+
+    /// A stream has a permit of its own, and does not count as a request in flight.
+    fn become_stream(&mut self) {
+        if let Some(permit) = self.permit.take() {
+            self.body_permit = permit.body;
         }
     }
 
     fn finish(&mut self, last: Outgoing) {
-        // A stream has a permit of its own, and does not count as a request in flight.
         match last {
             Outgoing::Listen(..) => self.permit = None,
-            Outgoing::Messages(_) => {
-                self.body_permit = self.permit.take().map(|permit| permit.body).unwrap_or_default();
-            }
+            Outgoing::Messages(_) => self.become_stream(),
             _ => {}
         }
         self.work = None;
@@ -167,6 +183,9 @@ impl Stream for Exchange {
             self.finish(last);
         }
         if self.work.is_some() {
+            if self.is_waiting.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+                self.become_stream();
+            }
             return match self.early.as_mut().map(|early| early.poll_recv(cx)) {
                 Some(Poll::Ready(Some(message))) => Poll::Ready(Some(Outgoing::Early(message))),
                 _ => Poll::Pending,
@@ -193,7 +212,7 @@ impl Drop for Exchange {
                 *grace
             }
         };
-        let permit = self.permit.take();
+        let permit = (self.permit.take(), std::mem::take(&mut self.body_permit));
         spawn_from_drop(async move {
             tokio::time::timeout(grace, work).await.ok();
             drop(permit);
@@ -213,7 +232,7 @@ impl Dispatcher {
         let passed_on = match (message, peer.session) {
             (Message::Request(request), _) => {
                 let signal = self.cancel_signal_for(&request);
-                return self.serve_request(peer, request, outbox, signal).await;
+                return self.serve_request(peer, request, outbox, signal, None).await;
             }
             (Message::Invalid { id, failure }, _) => {
                 return Outgoing::Response(RpcResponse::error(

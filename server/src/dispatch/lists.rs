@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::cursor::Cursor;
 use super::seal::SealTerms;
 use super::{Reply, Sealer};
-use crate::catalog::{GUARDS_AT_ONCE, Input, Page, RequestState, Resource};
+use crate::catalog::{Focus, GUARDS_AT_ONCE, Input, Page, RequestState, Resource};
 use crate::protocol::{Failure, List, ListPage, ResourceInfo, TemplateInfo};
 
 const SEALED_CURSOR_LIFETIME: Duration = Duration::from_hours(1);
@@ -122,6 +122,10 @@ async fn permitted_resources(
 ) -> Result<ListPage<ResourceInfo>, Failure> {
     let cursor = cursor.map(|cursor| Cursor::decode(cursor, List::Resources)).transpose()?;
     let mut page = candidate_resources(request, cursor).await?;
+    let prefix = request.listed_prefix();
+    if !prefix.is_empty() {
+        page.entries.retain(|entry| mcpcast_uri::canonical(&entry.uri).starts_with(prefix));
+    }
     if request.catalog.has_restricted_resources {
         let check = |entry: ResourceInfo| async {
             Ok::<_, Failure>(request.may_see_listed(&entry.uri).await?.then_some(entry))
@@ -140,7 +144,12 @@ async fn candidate_resources(
 ) -> Result<ListPage<ResourceInfo>, Failure> {
     let catalog = &request.catalog;
     let size = request.limits().page_size;
-    let is_admitted = |resource: &&Resource| resource.access.admits(&request.peer.caller);
+    let skips_searchable = matches!(request.focus.as_deref(), Some(Focus::Unsearchable(_)));
+    let is_admitted = |resource: &&Resource| {
+        resource.access.admits(&request.peer.caller)
+            && catalog.reaches_under(resource, request.listed_prefix())
+            && !(skips_searchable && resource.search.is_some())
+    };
     let fixed_after = |last: Option<&str>| {
         let infos = catalog.fixed_after(last).filter(is_admitted).map(|fixed| fixed.info.clone());
         first_page(List::Resources, infos, size, |info| &info.uri)

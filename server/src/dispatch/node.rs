@@ -9,6 +9,7 @@ use mcpcast_session::KeyValueStore;
 use super::{Dispatcher, Notifier};
 use crate::admission::{Limits, Shutdown};
 use crate::catalog::{Context, FromContext, Result};
+use crate::subscriptions::Subscriptions;
 
 /// The node that an [`Extension`](crate::Extension) runs on, and what it shares with the others.
 ///
@@ -17,6 +18,7 @@ use crate::catalog::{Context, FromContext, Result};
 #[derive(Clone)]
 pub struct NodeHandle {
     pub(super) notifier: Arc<Notifier>,
+    pub(super) subscriptions: Arc<Subscriptions>,
     store: Arc<dyn KeyValueStore>,
     limits: Arc<Limits>,
     shutdown: Arc<Shutdown>,
@@ -25,11 +27,12 @@ pub struct NodeHandle {
 impl NodeHandle {
     pub(crate) fn new(
         notifier: Arc<Notifier>,
+        subscriptions: Arc<Subscriptions>,
         store: Arc<dyn KeyValueStore>,
         limits: Arc<Limits>,
         shutdown: Arc<Shutdown>,
     ) -> Self {
-        Self { notifier, store, limits, shutdown }
+        Self { notifier, subscriptions, store, limits, shutdown }
     }
 
     /// The hub, which carries messages to every node.

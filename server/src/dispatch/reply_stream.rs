@@ -36,6 +36,13 @@ impl ReplyStream {
         Self(Source::Listen(Box::new(listen)))
     }
 
+    pub(super) fn into_listen(self) -> Option<Listen> {
+        match self.0 {
+            Source::Listen(listen) => Some(*listen),
+            Source::Messages(_) => None,
+        }
+    }
+
     pub(super) fn of_messages(
         messages: impl Stream<Item = Result<StreamMessage>> + Send + 'static,
     ) -> Self {

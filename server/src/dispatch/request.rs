@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::task::Poll;
 
 use futures_util::FutureExt;
@@ -21,6 +22,7 @@ impl Dispatcher {
         mut request: Request,
         outbox: Option<Outbox>,
         cancel_signal: Option<CancellationToken>,
+        is_waiting: Option<Arc<AtomicBool>>,
     ) -> Outgoing {
         let revision = peer.revision;
         let catalog = self.parts.catalog.get();
@@ -33,6 +35,7 @@ impl Dispatcher {
         state.outbox = outbox;
         state.progress_token = meta.progress_token;
         state.cancel_signal = cancel_signal;
+        state.is_waiting = is_waiting;
         state.text = text;
         let state = Arc::new(state);
         let call = revision.check_method(&method).and(call);

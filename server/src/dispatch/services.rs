@@ -89,7 +89,7 @@ impl Services for Dispatcher {
     }
 }
 
-fn unusable(reply: &Reply) -> Failure {
+pub(super) fn unusable(reply: &Reply) -> Failure {
     let reply = reply.variant_name();
     tracing::error!(reply, "middleware gave a reply that a handler's nested operation cannot use");
     Failure::internal()

@@ -76,6 +76,7 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
     let notifier = Arc::new(Notifier::new(backends.hub, health.clone()));
     let node = NodeHandle::new(
         notifier.clone(),
+        subscriptions.clone(),
         backends.key_value_store,
         limits.clone(),
         shutdown.clone(),

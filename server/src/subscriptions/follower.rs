@@ -12,7 +12,7 @@ use mcpcast_hub::{Event, Hub, Message, Notification, Position, Start, Subscripti
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Changed, PendingLoad, StreamId, Subscriptions, pacing};
+use super::{Changed, MARK, PendingLoad, StreamId, Subscriptions, pacing};
 use crate::background::{LONGEST_PAUSE, backoff, restart_on_failure};
 use crate::catalog::CurrentCatalog;
 use crate::protocol::Failure;
@@ -125,7 +125,7 @@ impl Run<'_> {
             Ok(notification) => return self.apply_notification(&*observer, &notification, message),
             Err(error) => error,
         };
-        if !observer.on_other_message(&message.payload) {
+        if message.payload != MARK && !observer.on_other_message(&message.payload) {
             tracing::warn!(%error, "ignoring a hub message that is not a notification");
         }
         if let Some(position) = message.position {

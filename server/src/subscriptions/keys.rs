@@ -77,7 +77,7 @@ impl<'a> Changed<'a> {
 
 /// Normalizing a whole URI may reorder its query and turn `%2F` into `/`, which a prefix cannot
 /// follow. So the prefix is cut short before either, and reaches more URIs rather than fewer.
-fn normalize_prefix(prefix: &str) -> Cow<'_, str> {
+pub(super) fn normalize_prefix(prefix: &str) -> Cow<'_, str> {
     let uncertain = ["?", "%2F", "%2f"].into_iter().filter_map(|part| prefix.find(part)).min();
     mcpcast_uri::change_key(&prefix[..uncertain.unwrap_or(prefix.len())])
 }

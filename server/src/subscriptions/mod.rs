@@ -4,6 +4,7 @@
 //! one too often is safe. The [`index`] holds the flags, the [`follower`] raises them, and each
 //! client's [`ChangeStream`] lowers its own and yields what changed.
 
+mod checkpoints;
 mod delivery;
 mod follower;
 mod index;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+pub(crate) use checkpoints::MARK;
 use delivery::Recipient;
 pub(crate) use follower::{Follower, HubObserver};
 use index::Index;
@@ -96,7 +98,7 @@ impl Subscriptions {
     pub(crate) async fn catch_up(&self) -> Result<Position, Failure> {
         self.wait_briefly_for_hub().await;
         self.pass_barrier().await?;
-        Ok(self.index.lock().position())
+        Ok(self.position())
     }
 }
 

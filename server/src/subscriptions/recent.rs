@@ -120,18 +120,20 @@ impl RecentChanges {
         }
     }
 
-    /// The URIs that start with `prefix` and have changed for `identity` since `position`. `None`
+    /// The URIs that start with `prefix` and have changed since `position`, for `identity` or without one for anyone. `None`
     /// if they are not all known.
     pub(super) fn uris_beneath(
         &self,
         prefix: &str,
-        identity: Identity,
+        identity: Option<Identity>,
         position: Position,
     ) -> Option<impl Iterator<Item = &PublishedUri>> {
-        let audiences = AudienceKey::including(identity);
+        let reaches = move |audience| {
+            identity.is_none_or(|identity| AudienceKey::including(identity).contains(&audience))
+        };
         let overlaps = |change: &PrefixChange| {
             change.sequence > position.sequence
-                && audiences.contains(&change.audience)
+                && reaches(change.audience)
                 && (prefix.starts_with(&*change.prefix) || change.prefix.starts_with(prefix))
         };
         if !self.reaches_back_to(position)
@@ -142,13 +144,13 @@ impl RecentChanges {
         }
         let is_owed = move |change: &&UriChange| {
             change.sequence > position.sequence
-                && audiences.contains(&change.audience)
+                && reaches(change.audience)
                 && change.normalized.starts_with(prefix)
         };
         Some(self.uris.iter().filter(is_owed).map(|change| &change.published))
     }
 
-    fn reaches_back_to(&self, position: Position) -> bool {
+    pub(super) fn reaches_back_to(&self, position: Position) -> bool {
         position.epoch == self.complete_after.epoch
             && position.sequence >= self.complete_after.sequence
     }

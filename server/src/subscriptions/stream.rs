@@ -18,11 +18,11 @@ use crate::auth::Caller;
 /// What a [`ChangeStream`] yields.
 #[derive(Debug)]
 pub(crate) enum Update {
-    /// Everything that has changed since the last update. Only a stream's first update can have no
-    /// targets.
+    /// Everything that has changed since the last update. It has no targets only if it is the
+    /// first, or was asked for.
     Changes {
         targets: Vec<Target>,
-        /// For a session's stream, the position up to which it now owes nothing, if that is known.
+        /// The position up to which it now owes nothing, if that is known.
         position: Option<Position>,
     },
     /// Another `keep_alive` period has passed.
@@ -33,6 +33,8 @@ pub(crate) enum Update {
 enum Phase {
     Opening,
     Open,
+    /// An update is due as soon as no check is running, even if it is empty.
+    Asked,
     Ended,
 }
 
@@ -84,6 +86,13 @@ impl ChangeStream {
         self.id
     }
 
+    /// Makes the stream yield its next update without waiting for a change.
+    pub(crate) fn ask_for_update(&mut self) {
+        if self.phase == Phase::Open {
+            self.phase = Phase::Asked;
+        }
+    }
+
     fn restart_timer(&mut self) {
         let keep_alive = Instant::now() + self.subscriptions.limits.keep_alive;
         let deadline = self.expiry.map_or(keep_alive, |expiry| expiry.min(keep_alive));
@@ -129,13 +138,18 @@ impl Stream for ChangeStream {
             let checked = ready!(checking.poll_unpin(cx));
             self.checking = None;
             if checked.is_some() {
+                self.phase = Phase::Open;
                 return Poll::Ready(checked);
             }
         }
-        let is_opening = std::mem::replace(&mut self.phase, Phase::Open) == Phase::Opening;
         let mut targets = Vec::new();
-        match self.take_changes(cx.waker(), &mut targets) {
-            Polled::Open(position) if is_opening || !targets.is_empty() => {
+        let polled = self.take_changes(cx.waker(), &mut targets);
+        let is_due = self.phase == Phase::Opening
+            || (self.phase == Phase::Asked && self.checking.is_none())
+            || !targets.is_empty();
+        match polled {
+            Polled::Open(position) if is_due => {
+                self.phase = Phase::Open;
                 Poll::Ready(Some(Update::Changes { targets, position }))
             }
             Polled::Open(_) => {

@@ -7,13 +7,11 @@ use mcpcast_uri::Variables;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Partial, RequestState, SessionState};
+use super::{Focus, Partial, RequestState, SessionState};
 use crate::auth::Caller;
-use crate::catalog::{Page, Result};
+use crate::catalog::{Page, Result, SearchQuery, Window};
 use crate::protocol::names::method;
-use crate::protocol::{
-    Contents, ListPage, LogLevel, Meta, ResourceInfo, TemplateInfo, notification,
-};
+use crate::protocol::{LogLevel, Meta, notification};
 
 /// The request that a handler is serving. Take it as an argument; it is cheap to clone.
 ///
@@ -49,6 +47,8 @@ pub(crate) enum Input {
     },
     /// For a lister.
     Page(Page),
+    /// For a search handler.
+    Search(SearchQuery),
     /// For a completer.
     Partial(Partial),
     /// For the guard of a tool or a prompt.
@@ -71,6 +71,21 @@ impl Context {
             Input::Resource { variables, .. } | Input::Prompt { variables, .. } => variables,
             _ => &NONE,
         }
+    }
+
+    /// The part of the text that the reader wants, if it is only a part. A handler whose contents
+    /// can be large may return [`Window::cut`] of them in place of the whole. Once it has been given
+    /// a window, its result is never shared with other callers.
+    pub fn window(&self) -> Option<Window> {
+        let Some(Focus::Window(window)) = self.request.focus.as_deref() else { return None };
+        self.request.mark_personal();
+        Some(*window)
+    }
+
+    /// For a lister, what the URIs that are wanted start with, in their canonical spelling. It is
+    /// empty if all are. Others are dropped in any case, so using it only saves work.
+    pub fn listed_prefix(&self) -> &str {
+        self.request.listed_prefix()
     }
 
     /// Who is calling. Once a handler has asked, its result is never shared with other callers.
@@ -159,29 +174,6 @@ impl Context {
             let params = json!({ "level": level, "data": data });
             self.request.send(notification(method::LOG_MESSAGE, params)).await;
         }
-    }
-}
-
-/// Using the server's own resources on the caller's behalf. Each call is an operation like one that
-/// the client sends: it goes through the middleware and the access checks, and a read goes through
-/// the cache. The handler's result is then never shared with other callers.
-impl Context {
-    /// Reads a resource. Each item of the contents has its URI and MIME type.
-    pub async fn read_resource(&self, uri: impl Into<String>) -> Result<Vec<Contents>> {
-        let services = self.request.services.clone();
-        Ok(services.read_resource(self.request.nested()?, uri.into()).await?)
-    }
-
-    /// Lists one page of resources.
-    pub async fn list_resources(&self, cursor: Option<String>) -> Result<ListPage<ResourceInfo>> {
-        let services = self.request.services.clone();
-        Ok(services.list_resources(self.request.nested()?, cursor).await?)
-    }
-
-    /// Lists one page of resource templates.
-    pub async fn list_templates(&self, cursor: Option<String>) -> Result<ListPage<TemplateInfo>> {
-        let services = self.request.services.clone();
-        Ok(services.list_templates(self.request.nested()?, cursor).await?)
     }
 }
 

@@ -14,7 +14,7 @@ use super::questions::Questions;
 use super::{Context, Input, Peer, Services};
 use crate::admission::{BytesPermit, Limits};
 use crate::background::panic_message;
-use crate::catalog::{CompiledCatalog, Error};
+use crate::catalog::{CompiledCatalog, Error, Window};
 use crate::protocol::names::meta_key;
 use crate::protocol::{Failure, FailureKind, MessageText, Meta, RequestId};
 
@@ -23,6 +23,17 @@ const DEEPEST_NESTING: usize = 8;
 
 /// Takes the JSON-RPC messages that go to the client ahead of the response.
 pub(crate) type Outbox = mpsc::Sender<Vec<u8>>;
+
+/// What a nested operation is narrowed to.
+#[derive(Debug)]
+pub(crate) enum Focus {
+    /// A read of a part of a text.
+    Window(Window),
+    /// A list of the URIs that start with this prefix.
+    Prefix(String),
+    /// The same, without the resources that have a search handler.
+    Unsearchable(String),
+}
 
 pub(crate) struct RequestState {
     pub(crate) services: Arc<dyn Services>,
@@ -33,6 +44,9 @@ pub(crate) struct RequestState {
     pub(crate) progress_token: Option<RequestId>,
     /// Present for a tool that may write, which is told of a cancellation before it is dropped.
     pub(crate) cancel_signal: Option<CancellationToken>,
+    /// Present for a call whose handler may wait for changes. It is set once that has begun.
+    pub(crate) is_waiting: Option<Arc<AtomicBool>>,
+    pub(crate) focus: Option<Box<Focus>>,
     /// The request as it was sent. Its `_meta` is parsed only if someone asks for it.
     pub(crate) text: MessageText,
     /// The session that this request began, if it is an `initialize`.
@@ -62,6 +76,8 @@ impl RequestState {
             outbox: None,
             progress_token: None,
             cancel_signal: None,
+            is_waiting: None,
+            focus: None,
             text: MessageText::default(),
             new_session: OnceLock::new(),
             reserved: Mutex::default(),
@@ -76,20 +92,40 @@ impl RequestState {
 
     /// The state for an operation that a handler of this request starts on its client's behalf.
     /// It gets the catalog of now, since a stream or a hook may have outlived its own.
-    pub(super) fn nested(self: &Arc<Self>) -> Result<Arc<Self>, Failure> {
+    pub(crate) fn nested(self: &Arc<Self>) -> Result<Self, Failure> {
         if self.with_ancestors().count() > DEEPEST_NESTING {
             let message = format!("Handlers may read one another only {DEEPEST_NESTING} deep");
             return Err(FailureKind::Internal.because(message));
         }
         // What the operation gives depends on the caller's rights, and so does this result now.
         let peer = self.personal_peer().clone();
-        Ok(Arc::new(Self {
+        Ok(Self {
             outbox: self.outbox.clone(),
             progress_token: self.progress_token.clone(),
             text: self.text.clone(),
             parent: Some(self.clone()),
             ..Self::new(self.services.clone(), self.services.current_catalog(), peer)
-        }))
+        })
+    }
+
+    /// Like [`nested`](Self::nested), for an operation that is narrowed to `focus`.
+    pub(crate) fn focused(self: &Arc<Self>, focus: Focus) -> Result<Arc<Self>, Failure> {
+        Ok(Arc::new(Self { focus: Some(Box::new(focus)), ..self.nested()? }))
+    }
+
+    /// What the URIs that this request lists must start with.
+    pub(crate) fn listed_prefix(&self) -> &str {
+        match self.focus.as_deref() {
+            Some(Focus::Prefix(prefix) | Focus::Unsearchable(prefix)) => prefix,
+            Some(Focus::Window(_)) | None => "",
+        }
+    }
+
+    /// Gives up the place among the requests in flight, since the request now counts as a stream.
+    pub(crate) fn begin_waiting(&self) {
+        if let Some(is_waiting) = &self.is_waiting {
+            is_waiting.store(true, Ordering::Relaxed);
+        }
     }
 
     fn with_ancestors(&self) -> impl Iterator<Item = &Self> {

@@ -1,11 +1,15 @@
 //! Declaring resources.
 
 mod returns;
+mod search;
+mod window;
 
 use std::time::Duration;
 
 use mcpcast_uri::Variables;
 pub use returns::IntoContents;
+pub use search::{SearchHit, SearchQuery, SearchResults};
+pub use window::{Extent, Window};
 
 use super::handler::Requirements;
 use super::options::shared_options;
@@ -43,6 +47,7 @@ pub struct Resource {
     read: BoxedHandler<Vec<Contents>>,
     pub(crate) list: Option<BoxedHandler<Listing>>,
     pub(crate) complete: Option<BoxedHandler<Vec<String>>>,
+    pub(crate) search: Option<BoxedHandler<SearchResults>>,
     pub(crate) guard: Option<BoxedHandler<bool>>,
     pub(crate) subscribe_guard: Option<BoxedHandler<bool>>,
     pub(crate) while_subscribed: Option<BoxedHandler<()>>,
@@ -93,6 +98,7 @@ impl Resource {
             read: BoxedHandler::new(handler, IntoContents::into_contents),
             list: None,
             complete: None,
+            search: None,
             guard: None,
             subscribe_guard: None,
             while_subscribed: None,
@@ -162,6 +168,17 @@ impl Resource {
         H: Handler<A, Output: IntoResult<Vec<String>> + 'static>,
     {
         self.complete = Some(BoxedHandler::new(handler, IntoResult::into_result));
+        self
+    }
+
+    /// Searches the contents for the tool `search_resources`, in place of the default search of
+    /// what is listed. The handler takes a [`SearchQuery`]. Hits that the caller may not read are
+    /// dropped.
+    pub fn search<H, A>(mut self, handler: H) -> Self
+    where
+        H: Handler<A, Output: IntoResult<SearchResults> + 'static>,
+    {
+        self.search = Some(BoxedHandler::new(handler, IntoResult::into_result));
         self
     }
 
@@ -241,6 +258,7 @@ impl Resource {
             Some(&self.read.requirements),
             self.list.as_ref().map(|handler| &handler.requirements),
             self.complete.as_ref().map(|handler| &handler.requirements),
+            self.search.as_ref().map(|handler| &handler.requirements),
             self.guard.as_ref().map(|handler| &handler.requirements),
             self.subscribe_guard.as_ref().map(|handler| &handler.requirements),
             self.while_subscribed.as_ref().map(|handler| &handler.requirements),

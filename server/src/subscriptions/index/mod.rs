@@ -6,6 +6,7 @@
 mod catalog;
 mod counts;
 mod prefixes;
+mod resume;
 mod routes;
 mod sessions;
 mod stream;
@@ -49,7 +50,7 @@ pub(crate) struct Statistics {
 /// The state of a stream once its raised flags have been taken.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Polled {
-    /// For a session's stream, it has the position up to which the client is now owed nothing.
+    /// It has the position up to which the client is now owed nothing, if that is known.
     Open(Option<Position>),
     Ended,
 }
@@ -67,6 +68,8 @@ pub(super) struct Index {
     recent: RecentChanges,
     /// The position of the last hub message that was applied.
     position: Position,
+    /// Whether a change with no position has been applied since the last one that had one.
+    pub(super) has_unlogged_change: bool,
     /// The streams to wake once the index is unlocked.
     wakers: Vec<Waker>,
     last_serial: u64,
@@ -89,6 +92,7 @@ impl Index {
             counts: Counts::default(),
             recent: RecentChanges::starting_after(position),
             position,
+            has_unlogged_change: false,
             wakers: Vec::new(),
             last_serial: 0,
             is_closed: false,
@@ -148,6 +152,7 @@ impl Index {
             revoked: Vec::new(),
             waker: None,
             has_ended: self.is_closed,
+            has_missed_gap: false,
             was_polled: true,
             session: None,
         });
@@ -191,6 +196,7 @@ impl Index {
     /// Notes that a hub message which raises no flag has been applied.
     pub(super) fn advance(&mut self, position: Position) {
         self.position = position;
+        self.has_unlogged_change = false;
     }
 
     /// Raises the flag of everyone in `audience` who subscribes to what changed, and says how many
@@ -204,6 +210,7 @@ impl Index {
     ) -> usize {
         let audience = self.keys.audience(audience);
         self.position = position.unwrap_or(self.position);
+        self.has_unlogged_change = position.is_none();
         // A change without a position came after every event id that has been given out so far.
         let sequence = self.position.sequence + u64::from(position.is_none());
         let (key, uri) = match changed {
@@ -262,7 +269,8 @@ impl Index {
     }
 
     pub(super) fn raise_all(&mut self, id: StreamId) {
-        if find(&mut self.streams, id).is_some() {
+        if let Some(stream) = find(&mut self.streams, id) {
+            stream.has_missed_gap = false;
             for flag in self.flags_of(id.slot) {
                 self.streams[id.slot].raise(flag, &mut self.wakers);
             }
@@ -293,8 +301,11 @@ impl Index {
         if !stream.waker.as_ref().is_some_and(|known| known.will_wake(waker)) {
             stream.waker = Some(waker.clone());
         }
-        let is_loaded_session = stream.session.as_ref().is_some_and(|link| link.is_loaded());
-        Polled::Open(is_loaded_session.then_some(self.position))
+        let is_up_to_date = match &stream.session {
+            Some(link) => link.is_loaded(),
+            None => !stream.has_missed_gap,
+        };
+        Polled::Open(is_up_to_date.then_some(self.position))
     }
 }
 

@@ -5,14 +5,8 @@
 
 use std::sync::Arc;
 
-use mcpcast_hub::Position;
-
 use super::stream::UriBeneath;
 use super::{AudienceKey, Index, PublishedUri, StreamId, find};
-
-/// How many of a resuming stream's prefixes are told the exact URIs that changed. Each takes a pass
-/// over the recent changes.
-pub(super) const MOST_REPLAYED: usize = 64;
 
 /// A URI that changed beneath a subscribed prefix. The caller's right to it is yet to be checked.
 #[derive(Debug, PartialEq, Eq)]
@@ -49,20 +43,6 @@ impl Index {
             }
         }
         subscribers
-    }
-
-    /// Tells a resuming stream of the URIs that changed beneath the prefix with this `flag` after
-    /// `position`. Gives false if they are not known.
-    pub(super) fn replay_beneath(&mut self, slot: usize, flag: usize, position: Position) -> bool {
-        let stream = &mut self.streams[slot];
-        let Some(prefix) = stream.flags[flag].watch.normalized.clone() else { return false };
-        let Some(changes) = self.recent.uris_beneath(&prefix, stream.identity, position) else {
-            return false;
-        };
-        for uri in changes {
-            self.totals.replayed += usize::from(stream.add_beneath(flag, uri, &mut self.wakers));
-        }
-        true
     }
 
     /// Takes the URIs that have changed beneath the stream's prefixes.

@@ -10,9 +10,8 @@ use std::sync::Arc;
 use mcpcast_hub::Position;
 use mcpcast_session::SessionId;
 
-use super::prefixes::MOST_REPLAYED;
+use super::resume::Resumed;
 use super::{Index, StreamId, find};
-use crate::admission::Identity;
 use crate::auth::Caller;
 use crate::subscriptions::keys::{Target, Watch};
 use crate::subscriptions::recent::RecentChanges;
@@ -119,7 +118,6 @@ impl Index {
     ) {
         let slot = pending.stream.slot;
         let Some(stream) = find(&mut self.streams, pending.stream) else { return };
-        let identity = stream.identity;
         let Some(link) = stream.session.as_mut() else { return };
         if link.load_number != pending.load_number {
             return;
@@ -138,31 +136,19 @@ impl Index {
             kept.extend(loaded.iter().map(|(watch, _)| watch.exact_key));
             self.keep_only(slot, &kept);
         }
-        let mut prefixes = 0;
+        let mut resumed = Vec::new();
         for (watch, since) in loaded {
             let heard_until = self.heard_until(&watch, since, resume);
-            let is_prefix = watch.target.is_prefix();
-            let is_owed = is_prefix
-                || heard_until.is_none_or(|heard| self.changed_after(&watch, identity, heard));
             let flag = if announced.contains(&watch.exact_key) {
                 self.flag_for(slot, &watch)
             } else {
                 Some(self.add_watch(slot, watch))
             };
-            // After a gap every flag is raised below, and that does not count as a replay.
-            let Some(flag) = flag.filter(|_| is_owed && !matches!(resume, Resume::AfterGap)) else {
-                continue;
-            };
-            prefixes += usize::from(is_prefix);
-            let is_replayed = is_prefix
-                && prefixes <= MOST_REPLAYED
-                && heard_until.is_some_and(|heard| self.replay_beneath(slot, flag, heard));
-            if !is_replayed && self.streams[slot].raise(flag, &mut self.wakers) {
-                self.totals.replayed += 1;
-            }
+            resumed.extend(flag.map(|flag| Resumed { flag, heard_until }));
         }
-        if matches!(resume, Resume::AfterGap) {
-            self.raise_all(pending.stream);
+        match resume {
+            Resume::AfterGap => self.raise_all(pending.stream),
+            _ => self.replay(slot, resumed),
         }
     }
 
@@ -183,11 +169,8 @@ impl Index {
         resume: Resume,
     ) -> Option<Position> {
         let in_this_epoch = |position: &Position| position.epoch == self.position.epoch;
-        let is_in_the_future = |position: Position| {
-            in_this_epoch(&position) && position.sequence > self.position.sequence
-        };
         match resume {
-            Resume::After(heard) if !is_in_the_future(heard) => {
+            Resume::After(heard) if !heard.follows(self.position) => {
                 let known = since.into_iter().chain([heard]).filter(in_this_epoch);
                 known.max_by_key(|position| position.sequence)
             }
@@ -196,19 +179,15 @@ impl Index {
         }
     }
 
-    fn changed_after(&self, watch: &Watch, identity: Identity, position: Position) -> bool {
-        let without_query = watch.normalized.as_ref().and_then(|uri| uri.split_once('?'));
-        let key_without_query = without_query.map(|(uri, _query)| self.keys.text(uri));
-        self.recent.may_have_changed(watch, key_without_query, identity, position)
-    }
-
     /// Forgets all that depended on having heard every hub message. Each session's stream then
     /// waits for another load.
     pub(in crate::subscriptions) fn reset_after_gap(&mut self, position: Position) {
         let is_new_epoch = position.epoch != self.position.epoch;
         self.position = position;
         self.recent = RecentChanges::starting_after(position);
+        self.has_unlogged_change = false;
         for (_, stream) in &mut self.streams {
+            stream.has_missed_gap = true;
             if let Some(link) = &mut stream.session {
                 link.announced = Some(HashSet::new());
                 link.load_number += 1;

@@ -51,6 +51,8 @@ pub(super) struct StreamState {
     pub(super) revoked: Vec<Target>,
     pub(super) waker: Option<Waker>,
     pub(super) has_ended: bool,
+    /// Whether there has been a gap for which its flags are yet to be raised.
+    pub(super) has_missed_gap: bool,
     /// Whether it was polled since the last check for stalled streams.
     pub(super) was_polled: bool,
     pub(super) session: Option<Box<SessionLink>>,

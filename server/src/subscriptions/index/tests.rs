@@ -242,6 +242,6 @@ fn a_stream_that_is_no_longer_polled_is_removed() {
     index.remove_stalled();
 
     assert_eq!(hear(&mut index, stalled).1, Polled::Ended);
-    assert_eq!(hear(&mut index, reading).1, Polled::Open(None));
+    assert_eq!(hear(&mut index, reading).1, Polled::Open(Some(at(0))));
     assert_eq!(index.statistics().subscriptions, 1);
 }
