@@ -56,7 +56,7 @@ impl<'a> Changed<'a> {
             Change::Resource(uri) => {
                 Some(Self::Resource { normalized: catalog.normalize(uri), published: uri })
             }
-            Change::Prefix(prefix) => Some(Self::Prefix(normalize_prefix(prefix))),
+            Change::Prefix(prefix) => Some(Self::Prefix(mcpcast_uri::prefix_key(prefix))),
             list => {
                 let feature =
                     Feature::ALL.into_iter().find(|feature| feature.list_changed() == *list);
@@ -73,13 +73,6 @@ impl<'a> Changed<'a> {
             _ => None,
         }
     }
-}
-
-/// Normalizing a whole URI may reorder its query and turn `%2F` into `/`, which a prefix cannot
-/// follow. So the prefix is cut short before either, and reaches more URIs rather than fewer.
-fn normalize_prefix(prefix: &str) -> Cow<'_, str> {
-    let uncertain = ["?", "%2F", "%2f"].into_iter().filter_map(|part| prefix.find(part)).min();
-    mcpcast_uri::change_key(&prefix[..uncertain.unwrap_or(prefix.len())])
 }
 
 /// A URI that changed, as its publisher spelled it.

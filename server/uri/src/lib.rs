@@ -34,6 +34,7 @@
 mod capture;
 mod error;
 mod expand;
+mod local_file;
 mod normalize;
 mod parse;
 mod pattern;
@@ -46,6 +47,8 @@ mod wildcard;
 
 pub use error::{Conflict, InvalidUri, TemplateError};
 pub use normalize::{canonical, change_key, has_scheme};
+#[doc(hidden)]
+pub use prefix::prefix_key;
 pub use router::Router;
 pub use template::Template;
 pub use variables::{Value, Variables};

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_encode_byte;
 
+use crate::local_file;
+
 const UNRESERVED: u8 = 1;
 const RESERVED: u8 = 2;
 
@@ -28,7 +30,8 @@ static CHARACTER_CLASSES: [u8; 256] = {
 /// The scheme is in lower case, letters, digits and `-._~` are raw, what a URI may not hold
 /// (spaces, non-ASCII text) is escaped, and escapes are in upper case. A delimiter stays raw or
 /// escaped as it was, since that is a difference of meaning. So does the case of what follows
-/// `//`, which in a custom scheme is more often a key than a host.
+/// `//`, which in a custom scheme is more often a key than a host. As RFC 8089 has it, `file:/a`
+/// and `file://localhost/a` are `file:///a`.
 ///
 /// URIs with one canonical form always reach the same route with the same variables.
 ///
@@ -36,7 +39,7 @@ static CHARACTER_CLASSES: [u8; 256] = {
 /// assert_eq!(mcpcast_uri::canonical("FILE:///café/%7e%2f"), "file:///caf%C3%A9/~%2F");
 /// ```
 pub fn canonical(uri: &str) -> Cow<'_, str> {
-    lowercase_scheme(canonical_escapes(uri))
+    canonical_start(canonical_escapes(uri))
 }
 
 /// The key under which a change is matched to its subscribers.
@@ -71,7 +74,7 @@ pub fn change_key(uri: &str) -> Cow<'_, str> {
         key.push_str(parameter);
     }
     key.push_str(&unescape_except(fragment, b"/?#"));
-    if key == uri { uri } else { lowercase_scheme(key.into()) }
+    if key == uri { uri } else { canonical_start(key.into()) }
 }
 
 /// Whether `text` begins with a scheme and a colon, as every URI does and a file path does not.
@@ -132,26 +135,42 @@ fn rewrite_escapes(text: &str, unescape: impl Fn(u8) -> bool) -> Cow<'_, str> {
     rewritten
 }
 
-/// Whether `text` ends within two bytes of a `%`. Decoding what follows could then create a new
+/// Whether `text` ends in the start of an escape. Decoding what follows could then create a new
 /// escape: `%%32F` must not turn into `%2F`.
 fn ends_in_partial_escape(text: &str) -> bool {
-    matches!(text.as_bytes(), [.., b'%'] | [.., b'%', _])
+    match text.as_bytes() {
+        [.., b'%'] => true,
+        [.., b'%', digit] => digit.is_ascii_hexdigit(),
+        _ => false,
+    }
 }
 
-fn lowercase_scheme(mut uri: Cow<'_, str>) -> Cow<'_, str> {
+/// Puts the scheme in lower case, and gives a local file its empty host.
+fn canonical_start(mut uri: Cow<'_, str>) -> Cow<'_, str> {
+    // Most URIs need neither, which one pass over their scheme shows.
+    let lowercase_len = uri.bytes().take_while(|&byte| is_in_lowercase_scheme(byte)).count();
+    match uri.as_bytes().split_at(lowercase_len) {
+        (b"file", rest) if !rest.starts_with(b":///") => {}
+        (_, [b':', ..]) => return uri,
+        _ => {}
+    }
     let length = scheme(&uri).map_or(0, str::len);
     if uri.as_bytes()[..length].iter().any(u8::is_ascii_uppercase) {
         uri.to_mut()[..length].make_ascii_lowercase();
     }
-    uri
+    local_file::with_empty_host(&uri).map_or(uri, Cow::Owned)
 }
 
 /// The scheme that `uri` begins with, without its colon.
 fn scheme(uri: &str) -> Option<&str> {
     let bytes = uri.as_bytes();
-    let in_scheme = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
+    let in_scheme = |byte: &u8| is_in_lowercase_scheme(byte.to_ascii_lowercase());
     let length = bytes.iter().position(|byte| !in_scheme(byte))?;
     (bytes[length] == b':' && bytes[0].is_ascii_alphabetic()).then(|| &uri[..length])
+}
+
+fn is_in_lowercase_scheme(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'+' | b'-' | b'.')
 }
 
 /// The byte that the escape beginning at `at` stands for, if one begins there.

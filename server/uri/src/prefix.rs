@@ -1,11 +1,10 @@
-//! Finds the text that the change keys of all of a template's URIs start with.
-//!
-//! That is not simply the text before the first variable. An optional part may be absent, and a
-//! change key sorts the query, so a later parameter can come first. To follow [`change_key`]
-//! exactly, this module takes the keys of a few extreme URIs and keeps what they have in common.
+//! Finds the text that the change keys of many URIs start with.
 
-use crate::change_key;
+use std::borrow::Cow;
+
+use crate::normalize::canonical_escapes;
 use crate::pattern::{Pattern, Token};
+use crate::{change_key, local_file};
 
 /// A value that every variable can take, and that moves a parameter's name later in the order.
 const ORDINARY_VALUE: &str = "~";
@@ -24,7 +23,26 @@ const EXTREME_VALUES: [&str; 7] = [
     "#",
 ];
 
+/// Returns text that starts the change key of every URI that starts with `prefix`.
+///
+/// Normalizing a whole URI may reorder its query, turn `%2F` into `/`, or decode an escape of which
+/// the prefix has only a part. So the prefix is cut short before any of those, and reaches more
+/// URIs rather than fewer.
+pub fn prefix_key(prefix: &str) -> Cow<'_, str> {
+    let partial_escape = prefix.rfind('%').filter(|at| prefix.len() - at < "%00".len());
+    let uncertain = ["?", "%2F", "%2f"].into_iter().filter_map(|part| prefix.find(part));
+    let certain = &prefix[..uncertain.chain(partial_escape).min().unwrap_or(prefix.len())];
+    match local_file::widen_undecided_prefix(&canonical_escapes(certain)) {
+        Some(wider) => wider.into(),
+        None => change_key(certain),
+    }
+}
+
 /// Returns the longest common prefix of the change keys of all URIs that match one of `patterns`.
+///
+/// That is not simply the text before the first variable. An optional part may be absent, and a
+/// change key sorts the query, so a later parameter can come first. To follow [`change_key`]
+/// exactly, this takes the keys of a few extreme URIs and keeps what they have in common.
 pub(crate) fn of_change_keys(patterns: &[Pattern]) -> String {
     let mut keys = patterns.iter().flat_map(|pattern| {
         EXTREME_VALUES.map(|value| change_key(&sample_uri(pattern, value)).into_owned())
@@ -35,7 +53,7 @@ pub(crate) fn of_change_keys(patterns: &[Pattern]) -> String {
         let shared = prefix.bytes().zip(key.bytes()).take_while(|(a, b)| a == b).count();
         prefix.truncate(shared);
     }
-    prefix
+    local_file::widen_undecided_prefix(&prefix).map_or(prefix, String::from)
 }
 
 /// Builds a URI that matches `pattern`, with `value` for each variable that can take it.

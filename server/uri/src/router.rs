@@ -8,7 +8,7 @@ use crate::capture::Capture;
 use crate::pattern::Pattern;
 use crate::trie::Trie;
 use crate::wildcard::Wildcard;
-use crate::{Conflict, InvalidUri, Template, Variables, canonical};
+use crate::{Conflict, InvalidUri, Template, Variables, canonical, local_file};
 
 /// Finds which of many templates a URI belongs to.
 ///
@@ -59,7 +59,20 @@ impl<T> Router<T> {
         if let Some(&value_index) = self.fixed.get(&*uri) {
             return Ok(Some((&self.values[value_index], Variables::default())));
         }
-        let Some(found) = self.trie.find(&uri) else { return Ok(None) };
+        if let Some(found) = self.find_pattern(&uri)? {
+            return Ok(Some(found));
+        }
+        // A template such as `file://{host}/{name}` fits only another spelling of a local file.
+        for spelling in local_file::other_spellings(&uri) {
+            if let Some(found) = self.find_pattern(&spelling)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    fn find_pattern(&self, uri: &str) -> Result<Option<(&T, Variables)>, InvalidUri> {
+        let Some(found) = self.trie.find(uri) else { return Ok(None) };
         let route = &self.pattern_routes[found.rank];
         let mut variables = Variables::default();
         for (capture, span) in route.captures.iter().zip(&found.spans) {

@@ -61,3 +61,19 @@ fn a_change_key_keeps_what_changes_the_structure() {
         assert_ne!(change_key(one), change_key(other));
     }
 }
+
+#[test]
+fn the_three_spellings_of_a_local_file_are_one() {
+    for uri in ["file:///a/b", "file:/a/b", "file://localhost/a/b", "FILE://LocalHost/%61/b"] {
+        assert_eq!(canonical(uri), "file:///a/b");
+        assert_eq!(change_key(uri), "file:///a/b");
+    }
+    for uri in ["file://host/a", "file://localhost.example/a", "file:a", "files:/a", "x:/a"] {
+        assert!(matches!(canonical(uri), Cow::Borrowed(same) if same == uri), "{uri}");
+    }
+}
+
+#[test]
+fn a_stray_percent_sign_does_not_affect_the_next_parameter() {
+    assert_eq!(change_key("u://p?a=%&%62=1"), change_key("u://p?%62=1&a=%"));
+}

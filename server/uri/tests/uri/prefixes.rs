@@ -1,4 +1,4 @@
-use mcpcast_uri::{Template, change_key};
+use mcpcast_uri::{Template, change_key, prefix_key};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -30,6 +30,16 @@ fn a_literal_prefix_is_as_long_as_it_can_be() {
     ] {
         assert_eq!(Template::parse(template).unwrap().literal_prefix(), expected, "{template}");
     }
+}
+
+#[test]
+fn a_prefix_reaches_a_uri_wherever_it_is_cut_off() {
+    for uri in ["file://localhost/a", "file:/a", "file://host/a", "x://%61%c3%a9%40%2fb?z=1&a=2"] {
+        for end in uri.find(':').unwrap() + 1..=uri.len() {
+            assert!(change_key(uri).starts_with(&*prefix_key(&uri[..end])), "{}", &uri[..end]);
+        }
+    }
+    assert_eq!(prefix_key("file://localhost/docs/"), "file:///docs/");
 }
 
 /// Replaces each expression of `template` with the next of `values`, which are not escaped. An

@@ -66,3 +66,19 @@ fn each_of_many_templates_is_found() {
         assert_eq!(*route, format!("x://{{+a}}/k{n}/{{b}}"));
     }
 }
+
+#[test]
+fn a_template_in_any_spelling_of_a_local_file_matches_them_all() {
+    for template in [
+        "file:///{name}",
+        "file:/{name}",
+        "file:{/name}",
+        "file://localhost/{name}",
+        "file://{host}/{name}",
+    ] {
+        for uri in ["file:///a", "file:/a", "file://localhost/a"] {
+            let variables = crate::matched(template, uri).expect(template);
+            assert_eq!(variables.joined("name").unwrap(), "a", "{template} {uri}");
+        }
+    }
+}
