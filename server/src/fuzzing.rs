@@ -1,13 +1,20 @@
 //! What must hold of the private parsers, whatever the input. The targets in `fuzz/` call these.
 
+use std::collections::HashSet;
+
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use mcpcast_hub::Notification;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
+pub use crate::auth::fuzz_jwt as jwt;
+pub use crate::client::fuzzing::response as client_response;
 use crate::dispatch::Cursor;
-use crate::protocol::{FailureKind, Incoming, List, Message, Revision, decode, error_response};
+use crate::protocol::names::header;
+use crate::protocol::{
+    FailureKind, Incoming, List, Message, MirroredArgument, Revision, decode, error_response,
+};
 use crate::sessions::{SessionMessage, parse_event_id};
 
 /// The decoder agrees with a plain JSON parser, and whatever it echoes is one line of JSON.
@@ -66,6 +73,18 @@ pub fn event_id(id: &str) {
     if let Some(position) = one.or(other) {
         assert_eq!(position.to_string().parse(), Ok(position));
     }
+}
+
+/// Any text survives a header, and a schema never gives two arguments the same header.
+pub fn header_value(text: &str) {
+    for text in [text, &header::decode(text).unwrap_or_default()] {
+        let encoded = header::encode(text);
+        assert_eq!(header::decode(encoded.to_str().unwrap().trim()).as_deref(), Some(text));
+    }
+    let Ok(schema) = serde_json::from_str(text) else { return };
+    let mirrored = MirroredArgument::find(&schema).unwrap_or_default();
+    let headers: HashSet<_> = mirrored.iter().map(|argument| &argument.header).collect();
+    assert_eq!(headers.len(), mirrored.len());
 }
 
 /// A payload is a notification or a message about a session, never both, and its meaning is stable.

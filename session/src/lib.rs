@@ -50,5 +50,8 @@ pub use mcpcast_redis::Redis;
 pub use memory::MemorySessionStore;
 #[cfg(feature = "redis")]
 pub use redis_store::RedisSessionStore;
+#[cfg(all(fuzzing, feature = "redis"))]
+#[doc(hidden)]
+pub use redis_store::record::{decode as decode_record, encode as encode_record};
 pub use session::{Session, Snapshot, Subscription};
 pub use store::SessionStore;

@@ -21,6 +21,9 @@ mod tokens;
 
 pub(crate) use access::Access;
 pub use caller::Caller;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub use jwt::fuzzing::token as fuzz_jwt;
 #[cfg(feature = "jwt")]
 pub use jwt::{Jwt, JwtError};
 pub(crate) use tokens::Secret;

@@ -21,6 +21,8 @@ mod activity;
 mod call;
 mod error;
 mod event;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod incoming;
 mod listener;
 mod methods;

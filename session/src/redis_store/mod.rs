@@ -5,7 +5,7 @@
 
 mod ledger;
 mod loader;
-mod record;
+pub(crate) mod record;
 mod rollback;
 
 use std::{sync::Arc, time::Duration};

@@ -23,13 +23,15 @@ struct Record {
     duplex: bool,
 }
 
-pub(super) fn encode(session: &Session) -> Result<Vec<u8>, Error> {
+/// Returns the record of `session`.
+pub fn encode(session: &Session) -> Result<Vec<u8>, Error> {
     let mut record = format!("{VERSION} ").into_bytes();
     Record::serialize(session, &mut serde_json::Serializer::new(&mut record))?;
     Ok(record)
 }
 
-pub(super) fn decode(record: &str) -> Result<Session, Error> {
+/// Reads a record, unless it is damaged or of another version.
+pub fn decode(record: &str) -> Result<Session, Error> {
     let (version, json) = record.split_once(' ').unwrap_or((record, ""));
     match version.parse().unwrap_or(0) {
         VERSION => Ok(Record::deserialize(&mut serde_json::Deserializer::from_str(json))?),

@@ -2,6 +2,8 @@
 
 mod cache;
 mod claims;
+#[cfg(fuzzing)]
+pub(super) mod fuzzing;
 mod issuer;
 mod keys;
 mod purpose;
