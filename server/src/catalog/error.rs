@@ -5,6 +5,7 @@ use std::error::Error as StdError;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -109,6 +110,14 @@ impl Error {
     /// HTTP it is a 503.
     pub fn unavailable(message: impl Into<String>) -> Self {
         FailureKind::Unavailable.because(message.into()).into()
+    }
+
+    /// Like [`unavailable`](Self::unavailable), but the client should first wait for `delay`.
+    ///
+    /// It is rounded up to whole seconds, and sent as HTTP's `Retry-After` and as
+    /// `retryAfterSeconds` in the error's data.
+    pub fn unavailable_for(message: impl Into<String>, delay: Duration) -> Self {
+        Failure::unavailable_for(message.into(), delay).into()
     }
 
     /// A JSON-RPC error with a code of the application's own.

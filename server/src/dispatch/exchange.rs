@@ -41,6 +41,7 @@ pub(crate) enum Outgoing {
 pub(crate) struct RpcResponse {
     pub(crate) json: Writer,
     pub(crate) failure: Option<FailureKind>,
+    pub(crate) retry_after_seconds: Option<u64>,
     /// The session that the request began.
     pub(crate) new_session: Option<SessionId>,
     /// It must be held until `json` has been written.
@@ -49,12 +50,14 @@ pub(crate) struct RpcResponse {
 
 impl RpcResponse {
     pub(super) fn new(json: Writer) -> Self {
-        Self { json, failure: None, new_session: None, permit: BytesPermit::default() }
+        let permit = BytesPermit::default();
+        Self { json, failure: None, retry_after_seconds: None, new_session: None, permit }
     }
 
     pub(crate) fn error(id: Option<&RequestId>, revision: Revision, failure: &Failure) -> Self {
         let json = error_response(id, revision, failure);
-        Self { failure: Some(failure.kind().clone()), ..Self::new(json) }
+        let retry_after_seconds = failure.retry_after_seconds();
+        Self { failure: Some(failure.kind().clone()), retry_after_seconds, ..Self::new(json) }
     }
 
     /// A cancelled request must get no response, wherever the transport allows that.

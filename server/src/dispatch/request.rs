@@ -122,7 +122,7 @@ impl Dispatcher {
             Err(failure) => return Err(failure),
         }
         let new_session = request.new_session.get().copied();
-        Ok(Outgoing::Response(RpcResponse { json, failure: None, new_session, permit }))
+        Ok(Outgoing::Response(RpcResponse { new_session, permit, ..RpcResponse::new(json) }))
     }
 
     /// Middleware can refuse an `initialize` that has already begun a session. Its client then

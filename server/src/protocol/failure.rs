@@ -11,6 +11,9 @@ use super::Revision;
 /// Ends the message of a failure that is likely to pass.
 pub(crate) const TRY_AGAIN: &str = ": try again shortly";
 
+/// The key, in the data of an unavailable error, of how long to wait before trying again.
+const RETRY_AFTER_KEY: &str = "retryAfterSeconds";
+
 /// A kind of failure. Each has a fixed JSON-RPC code and, on HTTP, a fixed status.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum FailureKind {
@@ -93,6 +96,17 @@ impl Failure {
 
     pub(crate) fn data(&self) -> Option<&Value> {
         self.0.data.as_ref()
+    }
+
+    /// How long the client should wait before it tries again, if that is known.
+    pub(crate) fn retry_after_seconds(&self) -> Option<u64> {
+        self.data()?.get(RETRY_AFTER_KEY)?.as_u64()
+    }
+
+    /// The delay is rounded up to whole seconds, and to at least one.
+    pub(crate) fn unavailable_for(message: String, delay: Duration) -> Self {
+        let seconds = delay.as_secs().saturating_add(u64::from(delay.subsec_nanos() > 0)).max(1);
+        FailureKind::Unavailable.because(message).with_data(json!({ RETRY_AFTER_KEY: seconds }))
     }
 
     pub(crate) fn internal() -> Self {

@@ -111,3 +111,17 @@ async fn a_conversion_that_panics_gives_an_internal_error() {
     let error = Node::start(builder).await.modern().read("own://0").await.error().await;
     assert_eq!(error, json!({ "code": -32603, "message": "Internal error" }));
 }
+
+#[tokio::test]
+async fn an_unavailable_error_gives_its_delay_in_the_header_and_in_its_data() {
+    #[resource("busy://{millis}")]
+    fn busy(millis: u64) -> mcpcast::Result<String> {
+        Err(Error::unavailable_for("Busy", std::time::Duration::from_millis(millis)))
+    }
+    let peer = Node::start(bare().resource(busy)).await.modern();
+    for (uri, seconds) in [("busy://0", 1), ("busy://17000", 17), ("busy://17001", 18)] {
+        let mut reply = peer.read(uri).await;
+        assert_eq!((reply.status, reply.header("retry-after")), (503, &*seconds.to_string()));
+        assert_eq!(reply.message().await["error"]["data"], json!({ "retryAfterSeconds": seconds }));
+    }
+}

@@ -104,7 +104,7 @@ impl HttpServer {
                 headers.insert(header::WWW_AUTHENTICATE, challenge);
             }
             if matches!(failure, FailureKind::OverQuota | FailureKind::Unavailable) {
-                headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+                headers.insert(header::RETRY_AFTER, rpc.retry_after_seconds.unwrap_or(1).into());
             }
         }
         response
