@@ -62,7 +62,9 @@ impl<T> Elicited<T> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sampling {
-    /// The conversation so far, in text, images and audio.
+    /// The conversation so far, in text, images and audio. A message that arrives with several
+    /// parts becomes one message for each.
+    #[serde(deserialize_with = "deserialize_messages")]
     pub messages: Vec<PromptMessage>,
     /// The most tokens to produce.
     pub max_tokens: u32,
@@ -136,6 +138,23 @@ fn deserialize_content<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Content
         one => Value::Array(vec![one]),
     };
     Vec::deserialize(list).map_err(serde::de::Error::custom)
+}
+
+/// Reads messages whose content may be an array, as it may from 2025-11-25 on.
+fn deserialize_messages<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<PromptMessage>, D::Error> {
+    #[derive(Deserialize)]
+    struct Message {
+        role: Role,
+        #[serde(deserialize_with = "deserialize_content")]
+        content: Vec<Content>,
+    }
+    let mut messages = Vec::new();
+    for Message { role, content } in Vec::deserialize(from)? {
+        messages.extend(content.into_iter().map(|content| PromptMessage { role, content }));
+    }
+    Ok(messages)
 }
 
 /// A folder or file that the client works in.

@@ -7,8 +7,8 @@ use axum::response::IntoResponse;
 use http::StatusCode;
 use mcpcast::client::{ClientError, Refusal};
 use mcpcast::{
-    Capability, Client, Context, Elicited, Result, Revision, Root, Sampled, Sampling, Server,
-    State, prompt, resource, tool,
+    Capability, Client, Context, Elicited, PromptMessage, Result, Revision, Root, Sampled,
+    Sampling, Server, State, prompt, resource, tool,
 };
 use serde_json::{Value, json};
 use tokio::sync::{Barrier, Notify, mpsc};
@@ -248,6 +248,32 @@ async fn each_round_carries_only_its_own_answers_and_state() {
     let last = &server.requests("resources/read")[2].body["params"];
     assert_eq!(last["inputResponses"], json!({ "where": { "roots": [] } }));
     assert_eq!(last["requestState"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_sampling_message_with_several_parts_becomes_a_message_for_each() {
+    let server = MockServer::start(|request| {
+        let text = |text| json!({ "type": "text", "text": text });
+        let messages = json!([
+            { "role": "user", "content": [text("a"), text("b")] },
+            { "role": "assistant", "content": text("c") },
+        ]);
+        let params = json!({ "messages": messages, "maxTokens": 9 });
+        let questions = json!({ "ask": { "method": "sampling/createMessage", "params": params } });
+        request.result(match request.index {
+            0 => json!({ "resultType": "input_required", "inputRequests": questions }),
+            _ => json!({ "contents": [] }),
+        })
+    })
+    .await;
+    let client = server.sessionless_client().with_sampling(|sampling| async move {
+        let expected =
+            [PromptMessage::user("a"), PromptMessage::user("b"), PromptMessage::assistant("c")];
+        assert_eq!(sampling.messages, expected);
+        Ok(Sampled::new("model", "d"))
+    });
+    client.read("x://a").await.unwrap();
+    assert_eq!(server.requests("resources/read").len(), 2);
 }
 
 #[tokio::test]
