@@ -15,6 +15,7 @@ mod options;
 mod prompt;
 mod resource;
 mod schema;
+mod simplify;
 mod spelling;
 mod states;
 mod tool;

@@ -5,6 +5,8 @@ use schemars::transform::{RecursiveTransform, ReplaceBoolSchemas, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
+use super::simplify::{CHOICE_KEYWORDS, drop_null, inline_only_choice, list_names};
+
 /// A schema that was generated from a type.
 #[derive(Debug)]
 pub(crate) struct TypeSchema {
@@ -99,27 +101,15 @@ fn drop_number_format(schema: &mut Schema) {
 /// plain list of names.
 fn flatten_field(field: &mut Value) {
     let Some(field) = field.as_object_mut() else { return };
-    if let Some(Value::Array(options)) = field.remove("anyOf")
-        && let Some(Value::Object(some)) = options.into_iter().find(|some| some["type"] != "null")
-    {
-        for (keyword, value) in some {
-            field.entry(keyword).or_insert(value);
+    drop_null(field);
+    // A field cannot offer a choice of types, so it takes the first.
+    for keyword in CHOICE_KEYWORDS {
+        if let Some(Value::Array(choices)) = field.get_mut(keyword) {
+            choices.truncate(1);
         }
+        inline_only_choice(field, keyword);
     }
-    if let Some(Value::Array(variants)) = field.remove("oneOf") {
-        let names = variants.iter().flat_map(|variant| {
-            variant.get("const").into_iter().chain(variant["enum"].as_array().into_iter().flatten())
-        });
-        field.insert("enum".into(), names.cloned().collect());
-        field.insert("type".into(), "string".into());
-    }
-    if let Some(Value::Array(types)) = field.get("type") {
-        let first = types.iter().find(|name| *name != "null").cloned().unwrap_or_default();
-        field.insert("type".into(), first);
-    }
-    if let Some(Value::Array(names)) = field.get_mut("enum") {
-        names.retain(|name| !name.is_null());
-    }
+    list_names(field);
     field.retain(|keyword, value| match keyword.as_str() {
         "format" => ["email", "uri", "date", "date-time"].iter().any(|known| value == known),
         _ => !value.is_null(),

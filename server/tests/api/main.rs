@@ -2,6 +2,7 @@
 
 mod catalog;
 mod client;
+mod forms;
 mod jwt;
 mod metadata;
 mod support;
