@@ -81,7 +81,7 @@ impl CheckedTool {
     /// Readies the arguments of a call for the handler, or says what is wrong with them.
     pub(crate) fn check_arguments(&self, values: &mut Value) -> Result<(), String> {
         if !self.tool.has_own_input_schema {
-            arguments::review(&self.tool.info.input_schema, values)?;
+            arguments::review(&self.tool.info.input_schema, values, arguments::Dates::Unchecked)?;
         }
         self.input_validator.check(values)
     }

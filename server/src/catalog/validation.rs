@@ -21,6 +21,13 @@ impl Validator {
         }
     }
 
+    /// Returns a validator of one `format`, which other validators take only as a description.
+    pub(super) fn of_format(format: &str) -> Self {
+        let options = jsonschema::options().should_validate_formats(true);
+        let compiled = options.build(&serde_json::json!({ "format": format }));
+        Self { compiled: compiled.expect("a lone format is a valid schema") }
+    }
+
     /// Says what is wrong with `value` and where, without repeating what may be a very large value.
     pub(crate) fn check(&self, value: &Value) -> Result<(), String> {
         self.compiled.validate(value).map_err(|error| match error.instance_path().as_str() {
@@ -40,6 +47,10 @@ impl Validator {
         let reason = "has a rule such as a range, a pattern or a length (which a `char` has too): \
                       turn on mcpcast's `validation` feature";
         Err(reason.into())
+    }
+
+    pub(super) fn of_format(_format: &str) -> Self {
+        Self {}
     }
 
     #[expect(clippy::unused_self, reason = "it has the signature of the real validator")]

@@ -16,11 +16,28 @@ enum Status {
     Closed,
 }
 
+/// Stands for a date library's type. Like some of those, it takes more than its format promises.
+#[derive(Deserialize, JsonSchema, Serialize)]
+#[serde(try_from = "String")]
+#[schemars(extend("format" = "date"))]
+struct Date(String);
+
+impl TryFrom<String> for Date {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match &*text {
+            "2026-02-28" | "20260228" => Ok(Self(text)),
+            _ => Err("input is out of range"),
+        }
+    }
+}
+
 #[derive(Deserialize, JsonSchema, Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum Step {
     Wait { days: u32 },
-    Assign { to: String },
+    Assign { to: String, until: Option<Date> },
 }
 
 #[derive(Deserialize, JsonSchema, Serialize)]
@@ -81,6 +98,21 @@ async fn a_mistake_is_refused_with_its_place_and_with_what_would_do() {
     ] {
         let (is_error, text) = call(&peer, arguments).await;
         assert!(is_error && text.contains(expected), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_bad_date_is_refused_with_its_place_and_with_what_would_do() {
+    let peer = Node::start(bare().tool(edit)).await.modern();
+    let with =
+        |date| json!({ "id": 1, "steps": [{ "kind": "assign", "to": "ada", "until": date }] });
+    for date in ["tomorrow", "28/02/2026", "2026-02-30"] {
+        let (is_error, text) = call(&peer, with(date)).await;
+        let expected = r#"/steps/0/until: expected a valid date such as "2026-01-31""#;
+        assert!(is_error && text.contains(expected), "{text}");
+    }
+    for date in ["2026-02-28", "20260228"] {
+        assert!(!call(&peer, with(date)).await.0, "{date}");
     }
 }
 

@@ -11,6 +11,8 @@ use serde_json::Value;
 use super::{Context, Input, strings};
 use crate::auth::Caller;
 use crate::catalog::schema::{self, TypeSchema};
+use crate::catalog::tool::arguments::{Dates, review};
+use crate::catalog::tool::portable;
 use crate::catalog::{Error, Page, Result};
 
 /// A value that a handler can take as an argument.
@@ -94,7 +96,9 @@ pub struct Args<T>(pub T);
 impl<T: DeserializeOwned + JsonSchema> FromContext for Args<T> {
     fn from_context(cx: &Context) -> Result<Self> {
         match &*cx.input {
-            Input::Tool { arguments } => parse_json(arguments, "arguments").map(Self),
+            Input::Tool { arguments } => parse_json(arguments, "arguments")
+                .map(Self)
+                .map_err(|error| explain_bad_date::<T>(arguments).unwrap_or(error)),
             _ => strings::parse(cx.variables()).map(Self),
         }
     }
@@ -115,6 +119,13 @@ impl<T: DeserializeOwned> FromContext for Params<T> {
             _ => Err("only the method of an extension can take `Params`".into()),
         }
     }
+}
+
+/// A date type's own error seldom says what would do, and inside a tagged enum it has no path.
+fn explain_bad_date<T: JsonSchema>(arguments: &Value) -> Option<Error> {
+    let schema = portable::for_models(&schema::input::<T>().schema);
+    let mistake = review(&schema, &mut arguments.clone(), Dates::Checked).err()?;
+    Some(Error::invalid_params(format!("Invalid arguments: {mistake}")))
 }
 
 fn parse_json<T: DeserializeOwned>(json: &Value, what: &str) -> Result<T> {

@@ -6,6 +6,8 @@
 
 use serde_json::{Map, Value};
 
+use super::dates;
+
 /// How much of an unknown name an error repeats.
 const LONGEST_QUOTED_NAME: usize = 64;
 
@@ -27,15 +29,27 @@ impl Mistake {
     }
 }
 
+/// Whether to hold dates and times to their format. Many Rust types take more than their format
+/// promises, so that is done only to explain why a type has refused.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::catalog) enum Dates {
+    Unchecked,
+    Checked,
+}
+
 /// Turns `30.0` into `30` where an integer is wanted, and says what is wrong if anything is.
-pub(in crate::catalog) fn review(schema: &Value, arguments: &mut Value) -> Result<(), String> {
-    review_value(schema, arguments).map_err(|Mistake { reversed_path, reason }| {
+pub(in crate::catalog) fn review(
+    schema: &Value,
+    arguments: &mut Value,
+    dates: Dates,
+) -> Result<(), String> {
+    review_value(schema, arguments, dates).map_err(|Mistake { reversed_path, reason }| {
         let path: Vec<_> = reversed_path.into_iter().rev().collect();
         if path.is_empty() { reason } else { format!("/{}: {reason}", path.join("/")) }
     })
 }
 
-fn review_value(schema: &Value, value: &mut Value) -> Result<(), Mistake> {
+fn review_value(schema: &Value, value: &mut Value, dates: Dates) -> Result<(), Mistake> {
     // The schema that clients see does not say where a null is accepted.
     if value.is_null() {
         return Ok(());
@@ -53,20 +67,27 @@ fn review_value(schema: &Value, value: &mut Value) -> Result<(), Mistake> {
             Ok(())
         }
         Value::Array(items) => items.iter_mut().enumerate().try_for_each(|(index, item)| {
-            review_value(&schema["items"], item).map_err(|mistake| mistake.within(&index))
+            review_value(&schema["items"], item, dates).map_err(|mistake| mistake.within(&index))
         }),
-        Value::Object(fields) => review_object(schema, fields),
+        Value::Object(fields) => review_object(schema, fields, dates),
+        Value::String(_) if dates == Dates::Checked => {
+            dates::check(&schema["format"], value).map_err(Mistake::new)
+        }
         _ => Ok(()),
     }
 }
 
-fn review_object(schema: &Value, fields: &mut Map<String, Value>) -> Result<(), Mistake> {
+fn review_object(
+    schema: &Value,
+    fields: &mut Map<String, Value>,
+    dates: Dates,
+) -> Result<(), Mistake> {
     let properties = schema["properties"].as_object();
     // Beside a flattened enum, a name may belong to either part.
     if properties.is_none()
         && let Some(variant) = tagged_variant(schema, fields)?
     {
-        return review_object(variant, fields);
+        return review_object(variant, fields, dates);
     }
     let other_sources = ["patternProperties", "oneOf", "anyOf", "allOf", "$ref"];
     let takes_other_names = schema["additionalProperties"].is_object()
@@ -83,7 +104,7 @@ fn review_object(schema: &Value, fields: &mut Map<String, Value>) -> Result<(), 
             }
             _ => &schema["additionalProperties"],
         };
-        review_value(field_schema, value).map_err(|mistake| mistake.within(name))?;
+        review_value(field_schema, value, dates).map_err(|mistake| mistake.within(name))?;
     }
     let mut required =
         schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);

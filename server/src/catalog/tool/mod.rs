@@ -1,6 +1,7 @@
 //! Declaring tools.
 
 pub(super) mod arguments;
+mod dates;
 pub(super) mod portable;
 mod returns;
 
