@@ -1,4 +1,6 @@
-//! Expands `${NAME}` in the strings of a configuration file.
+//! Expands `${NAME}` in the strings of a configuration file, and `~` in paths.
+
+use std::path::{Path, PathBuf};
 
 use super::reader::Env;
 
@@ -33,6 +35,18 @@ pub fn expand(mut text: &str, env: Env<'_>) -> Result<String, String> {
         text = rest;
     }
     Ok(expanded + text)
+}
+
+/// Returns where `path` leads from the directory `base`.
+///
+/// A leading `~` means the home directory, unless the path exists as it is written. No shell
+/// expands it in a file, or when a host starts the binary.
+pub fn resolve_path(base: &Path, path: &Path) -> PathBuf {
+    let as_written = base.join(path);
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) if !as_written.exists() => home.join(rest),
+        _ => as_written,
+    }
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! `[[folder]]`: every file under a directory.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use encoding_rs::Encoding;
 
 use super::SourceOptions;
+use super::expand::resolve_path;
 use super::reader::{Result, Table};
 use super::value::{FixedUri, Positive, Setting};
 
@@ -27,12 +28,17 @@ impl FolderConfig {
     /// The folder of `mcpcast serve DIR`.
     pub fn at(path: PathBuf) -> Self {
         Self {
-            path: expand_home(path),
+            path: resolve_path(Path::new(""), &path),
             uri: DEFAULT_URI.into(),
             poll: None,
             encoding: None,
             options: SourceOptions::default(),
         }
+    }
+
+    /// The URI template of its files.
+    pub fn template(&self) -> String {
+        format!("{}{{+path}}", self.uri)
     }
 
     pub(super) fn read(mut table: Table<'_>) -> Result<Self> {
@@ -58,13 +64,5 @@ impl Setting for &'static Encoding {
     fn parse(text: &str) -> std::result::Result<Self, String> {
         Encoding::for_label_no_replacement(text.as_bytes())
             .ok_or_else(|| "must name an encoding, such as windows-1252 or shift_jis".into())
-    }
-}
-
-/// Replaces a leading `~` with the home directory, since hosts start the binary without a shell.
-fn expand_home(path: PathBuf) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) if !path.exists() => home.join(rest),
-        _ => path,
     }
 }

@@ -114,9 +114,12 @@ impl Config {
                 ResourceConfig::read,
                 |resource| resource.uri.clone(),
             )?,
-            folders: routes.read_sources(&mut top, "folder", FolderConfig::read, |folder| {
-                format!("{}{{+path}}", folder.uri)
-            })?,
+            folders: routes.read_sources(
+                &mut top,
+                "folder",
+                FolderConfig::read,
+                FolderConfig::template,
+            )?,
             upstreams: routes.read_sources(
                 &mut top,
                 "upstream",

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::expand::expand;
+use super::expand::{expand, resolve_path};
 use super::value::Setting;
 
 /// A mistake in the configuration.
@@ -235,7 +235,7 @@ impl<'a> Table<'a> {
         wrong_kind: &str,
     ) -> Result<Option<PathBuf>> {
         let Some(path) = self.get::<String>(key)? else { return Ok(None) };
-        let path = self.input.path.parent().unwrap_or(Path::new("")).join(path);
+        let path = resolve_path(self.input.path.parent().unwrap_or(Path::new("")), path.as_ref());
         let problem = match path.metadata() {
             Ok(metadata) if is_right_kind(&metadata) => return Ok(Some(path)),
             Ok(_) => wrong_kind.to_owned(),

@@ -1,6 +1,8 @@
 //! A folder that holds another source.
 
-use crate::harness::Workdir;
+use axum::Router;
+
+use crate::harness::{Workdir, mock};
 
 #[tokio::test]
 async fn an_open_folder_gives_away_nothing_of_a_restricted_one_inside_it() {
@@ -46,4 +48,21 @@ async fn a_uri_that_another_source_answers_is_listed_once() {
     let listed = workdir.serve_config(config).await.client.resources().await.unwrap();
     let uris: Vec<_> = listed.into_iter().map(|info| info.uri).collect();
     assert_eq!(uris, ["file:///a", "file:///sub/f"]);
+}
+
+#[tokio::test]
+async fn a_uri_that_an_upstream_answers_is_neither_listed_nor_completed() {
+    let api = mock(Router::new().fallback("upstream")).await;
+    let workdir = Workdir::new();
+    workdir.write("docs/orders/1", "disk").write("docs/orders/old/2", "disk");
+    let config = format!(
+        "folder = [{{ path = 'docs' }}]
+        upstream = [{{ uri = 'file:///orders/{{id}}', url = '{api}/{{id}}' }}]"
+    );
+    let node = workdir.serve_config(&config).await;
+    assert_eq!(node.text("file:///orders/1").await, "upstream");
+    assert_eq!(node.text("file:///orders/old/2").await, "disk");
+    assert_eq!(node.names().await, ["orders/old/2"]);
+    let values = node.client.complete_template("file:///{+path}", "path", "orders/1", &[]).await;
+    assert_eq!(values.unwrap(), [""; 0]);
 }

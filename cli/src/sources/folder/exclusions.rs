@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpcast::uri::change_key;
+use mcpcast::uri::{Router, Template};
 
 use crate::config::{Body, Config, DEFAULT_FILE, FolderConfig, SourceOptions};
 
@@ -66,29 +66,27 @@ impl PrivatePaths {
 /// The URIs under a folder's prefix that other sources answer.
 #[derive(Debug)]
 pub struct ShadowedUris {
-    prefixes: Vec<String>,
-    uris: Vec<String>,
+    /// Routes a URI as the server does, to whether the folder itself answers it.
+    is_own: Router<bool>,
 }
 
 impl ShadowedUris {
     /// Returns the shadowed URIs of `folder`, which is one of those in `config`.
-    pub fn of(folder: &FolderConfig, config: &Config) -> Self {
-        let own = change_key(&folder.uri);
-        let beneath = |uri: &str| {
-            let key = change_key(uri);
-            (key != own && key.starts_with(&*own)).then(|| key.into_owned())
-        };
-        Self {
-            prefixes: config.folders.iter().filter_map(|other| beneath(&other.uri)).collect(),
-            uris: config.resources.iter().filter_map(|other| beneath(&other.uri)).collect(),
+    pub fn of(folder: &FolderConfig, config: &Config) -> anyhow::Result<Self> {
+        let own = folder.template();
+        let folders = config.folders.iter().map(FolderConfig::template);
+        let resources = config.resources.iter().map(|resource| resource.uri.clone());
+        let upstreams = config.upstreams.iter().map(|upstream| upstream.uri.to_string());
+        let mut routes = Vec::new();
+        for template in folders.chain(resources).chain(upstreams) {
+            routes.push((Template::parse(&template)?, template == own));
         }
+        Ok(Self { is_own: Router::new(routes)? })
     }
 
     /// Whether another source answers `uri`.
     pub fn contains(&self, uri: &str) -> bool {
-        let key = change_key(uri);
-        self.uris.iter().any(|uri| *uri == key)
-            || self.prefixes.iter().any(|prefix| key.starts_with(prefix))
+        !matches!(self.is_own.find(uri), Ok(Some((true, _))))
     }
 }
 

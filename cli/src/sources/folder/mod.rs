@@ -53,7 +53,7 @@ pub fn open(
     announcer: Announcer,
 ) -> anyhow::Result<OpenedFolder> {
     let private_paths = PrivatePaths::of(&folder, config);
-    let shadowed = ShadowedUris::of(&folder, config);
+    let shadowed = ShadowedUris::of(&folder, config)?;
     let FolderConfig { path, uri, poll, encoding, options } = folder;
     let template = format!("{uri}{{+{PATH_VARIABLE}}}");
     let (scan_requests, receiver) = mpsc::channel();
