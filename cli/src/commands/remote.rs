@@ -55,7 +55,11 @@ pub async fn read(server: Remote, uri: &str, json: bool) -> Result<()> {
 
 fn write_to_terminal(contents: &Contents) -> Result<()> {
     let Some(text) = contents.as_text() else {
-        return Err(Code::Usage.because("the contents are binary: send them to a file or a pipe"));
+        let mut message = "the contents are binary: send them to a file or a pipe".to_owned();
+        if let Some(reason) = contents.undecoded_reason() {
+            message = format!("{message}. {}", printable(reason));
+        }
+        return Err(Code::Usage.because(message));
     };
     output::lines([printable_document(text.strip_suffix('\n').unwrap_or(text))])
 }

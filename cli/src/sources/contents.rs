@@ -8,6 +8,9 @@ use mcpcast::{Contents, Error};
 use super::disk::ReadError;
 use super::{mime, text};
 
+const ENCODING_ADVICE: &str =
+    "set `encoding` on its [[folder]] or [[resource]], for example to \"windows-1252\"";
+
 /// Turns the result of reading the file at `path` into the answer for a client.
 ///
 /// The MIME type is `configured_type` if there is one, and is otherwise guessed. `encoding` is
@@ -30,7 +33,11 @@ pub fn of_file(
     });
     let contents = match text::decode(&bytes, encoding) {
         Some(text) => Contents::text(text),
-        None => Contents::blob(bytes),
+        None if mime::is_media(path) => Contents::blob(bytes),
+        None => {
+            let mime_type = configured_type.unwrap_or_else(|| mime::of_file(path, false));
+            text::undecoded(bytes, encoding, Some(mime_type), ENCODING_ADVICE)
+        }
     };
     let is_text = contents.as_text().is_some();
     Ok(contents.mime_type(configured_type.unwrap_or_else(|| mime::of_file(path, is_text))))

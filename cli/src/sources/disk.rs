@@ -45,32 +45,50 @@ impl From<io::Error> for ReadError {
 
 /// Reads the regular file at `path`, following links.
 pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
-    if !path.metadata()?.is_file() {
-        return Err(ReadError::NotFound);
-    }
-    read_beneath(path, Path::new(""), limit)
+    OpenFile::at(path)?.read(limit)
 }
 
-/// Reads the regular file at `base/rest`, following no symbolic link in `rest`.
-///
-/// If someone replaces part of `rest` with a link after the caller has checked it, the read fails.
-pub fn read_beneath(base: &Path, rest: &Path, limit: usize) -> Result<Vec<u8>, ReadError> {
-    let file = open(base, rest)?;
-    let metadata = file.metadata()?;
-    if !metadata.is_file() {
-        return Err(ReadError::NotFound);
+/// A regular file, with the size that it had when it was opened.
+pub struct OpenFile {
+    pub file: File,
+    pub size: usize,
+}
+
+impl OpenFile {
+    /// Opens the file at `path`, following links.
+    pub fn at(path: &Path) -> Result<Self, ReadError> {
+        if !path.metadata()?.is_file() {
+            return Err(ReadError::NotFound);
+        }
+        Self::beneath(path, Path::new(""))
     }
-    let size = usize::try_from(metadata.len()).unwrap_or(usize::MAX);
-    if size > limit {
-        return Err(ReadError::TooLarge { size, limit });
+
+    /// Opens the file at `base/rest`, following no symbolic link in `rest`.
+    ///
+    /// It fails if someone replaces part of `rest` with a link after the caller has checked it.
+    pub fn beneath(base: &Path, rest: &Path) -> Result<Self, ReadError> {
+        let file = open(base, rest)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(ReadError::NotFound);
+        }
+        Ok(Self { file, size: usize::try_from(metadata.len()).unwrap_or(usize::MAX) })
     }
-    let mut bytes = Vec::with_capacity(size);
-    // The file may grow while it is read.
-    file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
-    if bytes.len() > limit {
-        Err(ReadError::TooLarge { size: bytes.len(), limit })
-    } else {
-        Ok(bytes)
+
+    /// Reads the whole file, unless it has more than `limit` bytes.
+    pub fn read(self, limit: usize) -> Result<Vec<u8>, ReadError> {
+        let Self { file, size } = self;
+        if size > limit {
+            return Err(ReadError::TooLarge { size, limit });
+        }
+        let mut bytes = Vec::with_capacity(size);
+        // The file may grow while it is read.
+        file.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+        if bytes.len() > limit {
+            Err(ReadError::TooLarge { size: bytes.len(), limit })
+        } else {
+            Ok(bytes)
+        }
     }
 }
 

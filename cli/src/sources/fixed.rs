@@ -9,9 +9,9 @@ use encoding_rs::Encoding;
 use mcpcast::{Contents, Context, Error, Resource};
 use parking_lot::Mutex;
 
-use super::budget::{self, Attempt};
+use super::budget::{self, Attempt, Reservation};
 use super::continuity::{FilesDigest, SourceState};
-use super::disk::ReadError;
+use super::disk::{OpenFile, ReadError};
 use super::version::{FileChange, FileVersion, MAX_HASHED_BYTES};
 use super::{Announcer, apply_options, contents, disk, mime};
 use crate::config::{Body, ResourceConfig};
@@ -83,7 +83,7 @@ impl FileSource {
         let guessed_type = mime::by_name(&self.path);
         let read = move |cx: Context| {
             let source = self.clone();
-            budget::read_file(cx, source.max_bytes, move |limit| source.read(limit))
+            budget::read_file(cx, source.max_bytes, move |room| source.read(room))
         };
         let resource = Resource::new(uri, read).server_cache(false);
         match guessed_type {
@@ -92,9 +92,9 @@ impl FileSource {
         }
     }
 
-    fn read(&self, limit: usize) -> Attempt {
+    fn read(&self, room: &mut Reservation) -> Attempt<mcpcast::Result<Contents>> {
         let version = FileVersion::at(&self.path);
-        let read = disk::read(&self.path, limit);
+        let read = OpenFile::at(&self.path).and_then(|file| room.read_file(file));
         let version = match &read {
             Err(ReadError::TooLarge { size, .. }) => return Attempt::TooLarge(*size),
             Ok(bytes) => version.map(|version| version.with_contents(bytes)),

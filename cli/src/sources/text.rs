@@ -1,6 +1,7 @@
 //! Decodes bytes as text.
 
 use encoding_rs::{Encoding, UTF_8};
+use mcpcast::Contents;
 
 /// Decodes `bytes` by their byte-order mark, else as `declared`, else as UTF-8.
 ///
@@ -10,6 +11,25 @@ pub fn decode(bytes: &[u8], declared: Option<&'static Encoding>) -> Option<Strin
         Encoding::for_bom(bytes).unwrap_or((declared.unwrap_or(UTF_8), 0));
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_length..]);
     text.map(String::from)
+}
+
+/// Returns the blob for `bytes` that [`decode`] refused. If they seem meant as text, it says why,
+/// and ends with `advice` on how to declare their encoding.
+pub fn undecoded(
+    bytes: Vec<u8>,
+    declared: Option<&'static Encoding>,
+    mime_type: Option<&str>,
+    advice: &str,
+) -> Contents {
+    let is_called_text = mime_type.is_some_and(|mime_type| mime_type.starts_with("text/"));
+    let reason = match Encoding::for_bom(&bytes) {
+        Some((marked, _)) => format!("{}, which its byte-order mark names", marked.name()),
+        None if bytes.contains(&0) && !is_called_text => return Contents::blob(bytes),
+        None => {
+            format!("{}. If it is in another encoding, {advice}", declared.unwrap_or(UTF_8).name())
+        }
+    };
+    Contents::undecoded(bytes, format!("This is a blob because it is not valid {reason}."))
 }
 
 #[cfg(test)]

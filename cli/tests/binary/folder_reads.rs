@@ -191,3 +191,12 @@ async fn large_reads_take_turns_where_there_is_no_room_for_all() {
     let reads = (0..12).map(|_| node.text("file:///large.txt"));
     assert!(futures_util::future::join_all(reads).await.iter().all(|read| *read == text));
 }
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_file_that_is_longer_than_its_size_says_is_read_whole() {
+    let workdir = Workdir::new();
+    let node =
+        workdir.serve_config("resource = [{ uri = 'x://os', file = '/proc/version' }]").await;
+    assert_eq!(node.text("x://os").await, std::fs::read_to_string("/proc/version").unwrap());
+}

@@ -16,6 +16,7 @@ mod harness;
 mod layers;
 mod serve;
 mod telemetry;
+mod undecoded_text;
 mod upstream;
 mod upstream_answers;
 mod upstream_callers;

@@ -1,8 +1,11 @@
 //! What becomes of an upstream's encodings, refusals and redirects, and how a proxy is used.
 
+use std::convert::Infallible;
 use std::io::Write;
+use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
@@ -10,6 +13,7 @@ use axum::response::{Html, Redirect};
 use axum::routing::{MethodRouter, get};
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
+use futures_util::{StreamExt, stream};
 use mcpcast::client::ClientError;
 
 use crate::harness::{Node, Workdir, mock};
@@ -131,6 +135,59 @@ async fn a_refusal_keeps_its_meaning_and_its_reason_but_no_secret() {
         matches!(&busy, ClientError::Unavailable { message, retry_after: Some(_) } if message.contains("17 s")),
         "{busy:?}"
     );
+}
+
+#[tokio::test]
+async fn a_busy_upstreams_delay_is_passed_on_up_to_five_minutes() {
+    let busy = |status, delay| get((status, [(RETRY_AFTER, delay)]));
+    let app = Router::new()
+        .route("/short", busy(StatusCode::TOO_MANY_REQUESTS, "17"))
+        .route("/long", busy(StatusCode::SERVICE_UNAVAILABLE, "86400"))
+        .route("/past", busy(StatusCode::SERVICE_UNAVAILABLE, "Sun, 06 Nov 1994 08:49:37 GMT"))
+        .route("/vague", busy(StatusCode::SERVICE_UNAVAILABLE, "soon"));
+    let workdir = Workdir::new();
+    let node = node_over(&workdir, app).await;
+    for (uri, seconds) in
+        [("api://short", 17), ("api://long", 300), ("api://past", 1), ("api://vague", 1)]
+    {
+        let ClientError::Unavailable { retry_after, .. } = error_of(&node, uri).await else {
+            panic!("{uri} should be unavailable")
+        };
+        assert_eq!(retry_after, Some(Duration::from_secs(seconds)), "{uri}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_of_unknown_length_is_charged_to_the_caller_as_it_grows() {
+    let chunked = |count| {
+        let chunks = stream::repeat(Ok::<_, Infallible>(&[b'1'; 10_000][..]));
+        get(async move || Body::from_stream(chunks.take(count)))
+    };
+    let compressed = |count| answer("text/plain", "gzip", &gzip(&[b'1'; 10_000]).repeat(count));
+    let app = Router::new()
+        .route("/chunked/fits", chunked(30))
+        .route("/chunked/large", chunked(900))
+        .route("/compressed/fits", compressed(30))
+        .route("/compressed/large", compressed(900));
+    let api = mock(app).await;
+    let config = format!(
+        "token = [{{ secret = 'ada', subject = 'ada' }}]
+        limits.per_subject.buffered_bytes = 2_000_000
+        [[upstream]]
+        uri = 'api://{{+path}}'
+        url = '{api}/{{+path}}'
+        max_bytes = 8_000_000
+        timeout_ms = 60_000"
+    );
+    let workdir = Workdir::new();
+    let mut node = workdir.serve_config(&config).await;
+    node.client = node.client.clone().with_token("ada").unwrap();
+    for kind in ["chunked", "compressed"] {
+        assert_eq!(node.text(&format!("api://{kind}/fits")).await, "1".repeat(300_000));
+        // A node that read on without charging would get as far as `max_bytes`.
+        let message = error_of(&node, &format!("api://{kind}/large")).await.to_string();
+        assert!(message.contains("per_subject.buffered_bytes"), "{kind}: {message}");
+    }
 }
 
 #[tokio::test]

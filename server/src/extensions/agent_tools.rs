@@ -50,8 +50,13 @@ async fn all_templates(cx: &Context) -> Result<Vec<TemplateInfo>> {
 }
 
 async fn read(cx: Context, Args(ReadArgs { uri }): Args<ReadArgs>) -> Result<Vec<Content>> {
-    let all = cx.read_resource(&uri).await?;
-    Ok(all.into_iter().map(|contents| for_a_model(contents, &uri)).collect())
+    let mut result = Vec::new();
+    for contents in cx.read_resource(&uri).await? {
+        let explanation = contents.undecoded_reason().map(|why| Content::text(why.to_owned()));
+        result.push(for_a_model(contents, &uri));
+        result.extend(explanation);
+    }
+    Ok(result)
 }
 
 /// Clients that have only tools show a model text and images, but seldom embedded resources.

@@ -16,7 +16,7 @@ use super::index::Index;
 use super::names;
 use super::os_watcher::ScanRequest;
 use super::tree::{Dir, Entry, Tree};
-use crate::sources::budget::{self, Attempt};
+use crate::sources::budget::{self, Attempt, Reservation};
 use crate::sources::disk::ReadError;
 use crate::sources::problems::Problems;
 use crate::sources::version::{FileChange, FileVersion};
@@ -68,7 +68,7 @@ impl Folder {
         if change_key(cx.uri()) != change_key(&self.uri(&path)) {
             return Err(Error::not_found());
         }
-        budget::read_file(cx, self.max_bytes, move |limit| self.read_file(&path, limit)).await
+        budget::read_file(cx, self.max_bytes, move |room| self.read_file(&path, room)).await
     }
 
     /// Answers `resources/list`.
@@ -129,9 +129,9 @@ impl Folder {
         Error::message(format!("Cannot serve {}: {problem}", self.uri_prefix))
     }
 
-    fn read_file(&self, path: &str, limit: usize) -> Attempt {
+    fn read_file(&self, path: &str, room: &mut Reservation) -> Attempt<mcpcast::Result<Contents>> {
         let read = match self.tree.root() {
-            Ok(root) => self.read_bytes(&root, path, limit),
+            Ok(root) => self.read_bytes(&root, path, room),
             Err(error) => {
                 self.record_missing(path);
                 self.set_problem(Some(&error));
@@ -148,7 +148,12 @@ impl Folder {
         Attempt::Done(contents::of_file(read, Path::new(path), mime_type, self.encoding))
     }
 
-    fn read_bytes(&self, root: &Dir, path: &str, limit: usize) -> Result<Vec<u8>, ReadError> {
+    fn read_bytes(
+        &self,
+        root: &Dir,
+        path: &str,
+        room: &mut Reservation,
+    ) -> Result<Vec<u8>, ReadError> {
         let (found_path, Entry::File { real, version }) =
             self.tree.find_any_spelling(root, path)?
         else {
@@ -159,7 +164,7 @@ impl Folder {
         if !is_announced || self.shadowed.contains(&self.uri(&found_path)) {
             return Err(ReadError::NotFound);
         }
-        let bytes = root.read(&real, limit)?;
+        let bytes = room.read_file(root.open(&real)?)?;
         self.record_if_unindexed(&found_path, Some(version.with_contents(&bytes)));
         Ok(bytes)
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::exclusions::PrivatePaths;
 use super::gitignore::{IgnoreLoader, IgnoreRules};
 use super::{join, names};
-use crate::sources::disk::{self, ReadError};
+use crate::sources::disk::{OpenFile, ReadError};
 use crate::sources::version::FileVersion;
 
 /// The link through which Kubernetes swaps all files of a `ConfigMap` or `Secret` at once.
@@ -185,10 +185,10 @@ impl Tree {
 }
 
 impl Dir {
-    /// Reads the file at `real`, which a [`Tree`] has found below this directory.
-    pub fn read(&self, real: &Path, max_bytes: usize) -> Result<Vec<u8>, ReadError> {
+    /// Opens the file at `real`, which a [`Tree`] has found below this directory.
+    pub fn open(&self, real: &Path) -> Result<OpenFile, ReadError> {
         let rest = real.strip_prefix(&self.real).map_err(|_| ReadError::NotFound)?;
-        disk::read_beneath(&self.real, rest, max_bytes)
+        OpenFile::beneath(&self.real, rest)
     }
 
     /// Whether `name` is the hidden directory that [`KUBERNETES_LINK`] now points to.

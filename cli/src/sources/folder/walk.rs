@@ -83,7 +83,7 @@ impl Walk<'_> {
             return old;
         }
         if version.size <= self.bytes_left_to_hash
-            && let Ok(bytes) = self.root.read(real, MAX_HASHED_BYTES)
+            && let Ok(bytes) = self.root.open(real).and_then(|file| file.read(MAX_HASHED_BYTES))
         {
             self.bytes_left_to_hash -= version.size;
             version = version.with_contents(&bytes);

@@ -4,13 +4,18 @@ use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
-use mcpcast::Contents;
+use mcpcast::{Contents, Context};
 use mime::Mime;
 use reqwest::Response;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
 use super::failure::Failure;
+use crate::sources::budget::{Attempt, Reservation};
+use crate::sources::disk::ReadError;
 use crate::sources::text;
+
+const CHARSET_ADVICE: &str = "have the upstream declare its charset, or give the [[upstream]] a \
+                              `mime_type` such as \"text/csv; charset=windows-1252\"";
 
 /// A body that has been read whole, and is no longer compressed.
 pub struct Body {
@@ -20,22 +25,25 @@ pub struct Body {
 
 impl Body {
     /// Reads the body, which may have at most `max_bytes` both before and after decompression.
-    pub async fn read(mut response: Response, max_bytes: usize) -> Result<Self, Failure> {
-        let expected = response.content_length().unwrap_or(0);
-        if expected > max_bytes as u64 {
-            return Err(Failure::TooLarge(max_bytes));
-        }
-        let mut bytes = Vec::with_capacity(expected as usize);
+    /// The caller is charged for both as they grow.
+    pub async fn read(
+        mut response: Response,
+        cx: &Context,
+        max_bytes: usize,
+    ) -> Result<Self, Failure> {
+        let expected =
+            usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
+        let mut room = Reservation::new(cx, max_bytes);
+        room.grow_to(expected).await?;
+        let mut bytes = Vec::with_capacity(expected);
         while let Some(chunk) = response.chunk().await? {
-            if bytes.len() + chunk.len() > max_bytes {
-                return Err(Failure::TooLarge(max_bytes));
-            }
+            room.grow_to(bytes.len() + chunk.len()).await?;
             bytes.extend_from_slice(&chunk);
         }
         if !bytes.is_empty() {
             for compression in Compression::of(&response)?.into_iter().rev() {
-                let task = tokio::task::spawn_blocking(move || compression.undo(&bytes, max_bytes));
-                bytes = task.await.map_err(|error| Failure::Corrupt(error.into()))??;
+                let undo = move |room: &mut Reservation| compression.undo(&bytes, room);
+                bytes = Reservation::new(cx, max_bytes).run_blocking(undo).await??;
             }
         }
         let content_type = response.headers().get(CONTENT_TYPE);
@@ -58,17 +66,17 @@ impl Body {
         let Self { bytes, content_type } = self;
         let types = [configured_type, content_type.as_deref()];
         let mime_type = configured_type.or(content_type.as_deref());
-        let text = if mime_type.is_some_and(is_binary) {
-            None
+        let declared = types.into_iter().flatten().find_map(charset);
+        let mut contents = if mime_type.is_some_and(is_binary) {
+            Contents::blob(bytes)
+        } else if let Some(text) = text::decode(&bytes, declared) {
+            Contents::text(text)
         } else {
-            text::decode(&bytes, types.into_iter().flatten().find_map(charset))
+            text::undecoded(bytes, declared, mime_type, CHARSET_ADVICE)
         };
-        match (text, mime_type) {
-            (Some(text), Some(mime_type)) => Contents::text(text).mime_type(as_decoded(mime_type)),
-            (Some(text), None) => Contents::text(text),
-            (None, Some(mime_type)) => Contents::blob(bytes).mime_type(mime_type),
-            (None, None) => Contents::blob(bytes),
-        }
+        let is_text = contents.as_text().is_some();
+        contents.mime_type = mime_type.map(if is_text { as_decoded } else { str::to_owned });
+        contents
     }
 }
 
@@ -104,15 +112,15 @@ impl Compression {
         Ok(applied)
     }
 
-    fn undo(self, compressed: &[u8], max_bytes: usize) -> Result<Vec<u8>, Failure> {
+    fn undo(self, compressed: &[u8], room: &mut Reservation) -> Attempt<Result<Vec<u8>, Failure>> {
         let decoder: Box<dyn Read> = match self {
             Self::Gzip => Box::new(MultiGzDecoder::new(compressed)),
             Self::Deflate => Box::new(ZlibDecoder::new(compressed)),
         };
-        let mut bytes = Vec::new();
-        let mut decoder = decoder.take((max_bytes as u64).saturating_add(1));
-        decoder.read_to_end(&mut bytes).map_err(Failure::Corrupt)?;
-        if bytes.len() > max_bytes { Err(Failure::TooLarge(max_bytes)) } else { Ok(bytes) }
+        match room.read(decoder, 0) {
+            Err(ReadError::TooLarge { size, .. }) => Attempt::TooLarge(size),
+            read => Attempt::Done(read.map_err(|error| Failure::Corrupt(error.into()))),
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use reqwest::StatusCode;
 
+use crate::sources::budget::NoRoom;
+
 /// An upstream gave no usable answer.
 ///
 /// The message is fit for a client. The source is only for the log, since it may name an internal
@@ -25,7 +27,19 @@ pub enum Failure {
     #[error("The upstream's Content-Encoding is neither gzip nor deflate")]
     UnknownEncoding,
     #[error("The upstream's answer cannot be decompressed")]
-    Corrupt(#[source] std::io::Error),
+    Corrupt(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The node could not take the answer in, which is not the upstream's fault.
+    #[error("{0}")]
+    NotAdmitted(mcpcast::Error),
+}
+
+impl From<NoRoom> for Failure {
+    fn from(error: NoRoom) -> Self {
+        match error {
+            NoRoom::PastLimit(limit) => Self::TooLarge(limit),
+            NoRoom::Failed(error) => Self::NotAdmitted(error),
+        }
+    }
 }
 
 impl From<reqwest::Error> for Failure {

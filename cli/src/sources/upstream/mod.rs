@@ -76,16 +76,16 @@ impl Upstream {
         let url = self.config.url.fill(cx.variables());
         let url = url.map_err(|error| Error::invalid_params(error.to_string()))?;
         let _permit = self.wait_for_turn(&cx).await?;
-        let failed = |failure| Error::message(self.log(failure));
+        let failed = |failure| match failure {
+            Failure::NotAdmitted(error) => error,
+            failure => Error::message(self.log(failure)),
+        };
         let response =
             self.request(url, &cx)?.send().await.map_err(Failure::from).map_err(failed)?;
         if !response.status().is_success() {
-            return Err(self.error_for_status(response).await);
+            return Err(self.error_for_status(response, &cx).await);
         }
-        // An answer that is too large is refused unread, and needs no room.
-        let size = response.content_length().and_then(|size| usize::try_from(size).ok());
-        cx.reserve_bytes(size.filter(|size| *size <= self.max_bytes).unwrap_or(0)).await?;
-        let body = Body::read(response, self.max_bytes).await.map_err(failed)?;
+        let body = Body::read(response, &cx, self.max_bytes).await.map_err(failed)?;
         Ok(body.into_contents(self.config.options.mime_type.as_deref()))
     }
 
@@ -142,15 +142,15 @@ impl Upstream {
     }
 
     /// Returns the error for a read that the upstream did not answer with success.
-    async fn error_for_status(&self, response: Response) -> Error {
+    async fn error_for_status(&self, response: Response, cx: &Context) -> Error {
         let status = response.status();
         match status {
             StatusCode::NOT_FOUND | StatusCode::GONE => Error::not_found(),
             StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY => {
-                Error::invalid_params(refusal::with_reason(response, &self.secrets).await)
+                Error::invalid_params(refusal::with_reason(response, cx, &self.secrets).await)
             }
             StatusCode::FORBIDDEN => {
-                Error::forbidden(refusal::with_reason(response, &self.secrets).await)
+                Error::forbidden(refusal::with_reason(response, cx, &self.secrets).await)
             }
             _ if is_busy(&response) => self.busy(&response),
             _ if status.is_redirection() => Error::message(self.log(Failure::Redirect(status))),
@@ -160,7 +160,7 @@ impl Upstream {
 
     fn busy(&self, response: &Response) -> Error {
         self.log(Failure::Status(response.status()));
-        Error::unavailable(refusal::with_retry_advice(response))
+        refusal::busy(response)
     }
 
     /// Logs a failure with its cause, and returns the message for the client.

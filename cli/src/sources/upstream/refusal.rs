@@ -1,8 +1,9 @@
 //! What a client is told when an upstream turns a request down.
 
 use std::cmp::Reverse;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use mcpcast::{Context, Error};
 use percent_encoding::percent_decode_str;
 use reqwest::Response;
 use reqwest::header::RETRY_AFTER;
@@ -15,6 +16,8 @@ const MAX_BODY_BYTES: usize = 64 * 1024;
 const MAX_REASON_CHARS: usize = 1000;
 /// Shorter values, such as the `2` of `?version=2`, are no secrets and occur in any text.
 const MIN_SECRET_BYTES: usize = 6;
+/// Clients obey `Retry-After`, so a mistaken upstream could otherwise keep them away for days.
+const MAX_RETRY_DELAY: Duration = Duration::from_mins(5);
 
 /// The parts of an upstream's configuration that a client must not learn from its error messages.
 pub struct Secrets {
@@ -54,10 +57,13 @@ impl Secrets {
 }
 
 /// Returns a message with the status, and with the start of the reason in the body if it has one.
-pub async fn with_reason(response: Response, secrets: &Secrets) -> String {
+pub async fn with_reason(response: Response, cx: &Context, secrets: &Secrets) -> String {
     let status = response.status();
-    let body =
-        if is_web_page(&response) { None } else { Body::read(response, MAX_BODY_BYTES).await.ok() };
+    let body = if is_web_page(&response) {
+        None
+    } else {
+        Body::read(response, cx, MAX_BODY_BYTES).await.ok()
+    };
     let text = secrets.hide_in(body.and_then(|body| body.plain_text()).unwrap_or_default());
     let reason: String = text.trim().chars().take(MAX_REASON_CHARS).collect();
     if reason.is_empty() {
@@ -67,12 +73,15 @@ pub async fn with_reason(response: Response, secrets: &Secrets) -> String {
     }
 }
 
-/// Returns a message with the status, and with when to try again.
-pub fn with_retry_advice(response: &Response) -> String {
-    let status = response.status();
+/// Returns the error for an upstream that is busy, which says when to try again.
+pub fn busy(response: &Response) -> Error {
+    let answered = format!("The upstream answered {}", response.status());
     match retry_after_seconds(response) {
-        Some(seconds) => format!("The upstream answered {status}: try again in {seconds} s"),
-        None => format!("The upstream answered {status}: try again shortly"),
+        Some(seconds) => Error::unavailable_for(
+            format!("{answered}: try again in {seconds} s"),
+            Duration::from_secs(seconds).min(MAX_RETRY_DELAY),
+        ),
+        None => Error::unavailable(format!("{answered}: try again shortly")),
     }
 }
 

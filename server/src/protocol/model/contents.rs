@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Meta, ResourceInfo};
 
+/// The key in `_meta` of the reason why text is sent as a blob.
+const UNDECODED_KEY: &str = "mcpcast/undecoded";
+
 /// The text or bytes of a resource.
 ///
 /// Most handlers return a string, bytes or [`Json`](crate::Json) instead. Return `Contents`, or a
@@ -57,6 +60,13 @@ impl Contents {
         Payload::Blob(data.into()).into()
     }
 
+    /// A blob of text that could not be decoded. The `reason` travels in `_meta`, for a person or a
+    /// model who expected text.
+    pub fn undecoded(data: impl Into<Bytes>, reason: impl Into<String>) -> Self {
+        let meta = Meta::from_iter([(UNDECODED_KEY.to_owned(), reason.into().into())]);
+        Self { meta: Some(meta), ..Self::blob(data) }
+    }
+
     /// Names the resource that these contents belong to.
     pub fn uri(self, uri: impl Into<String>) -> Self {
         Self { uri: Some(uri.into()), ..self }
@@ -75,6 +85,11 @@ impl Contents {
     /// The decoded blob, or the text as UTF-8.
     pub fn as_bytes(&self) -> &[u8] {
         self.payload.as_bytes()
+    }
+
+    /// The reason that was given to [`undecoded`](Self::undecoded), if these contents have one.
+    pub fn undecoded_reason(&self) -> Option<&str> {
+        self.meta.as_ref()?.get(UNDECODED_KEY)?.as_str()
     }
 
     /// The MIME type to send, given the one that the resource declares.
