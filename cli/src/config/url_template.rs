@@ -25,7 +25,9 @@ pub struct UnsafePath;
 
 impl Setting for UrlTemplate {
     fn parse(text: &str) -> Result<Self, String> {
-        let host_start = text.find("://").map_or(0, |at| at + "://".len());
+        // Only the first colon ends the scheme. A later `://` is in the path or beyond it.
+        let scheme_end = text.find(':').filter(|&at| text[at..].starts_with("://"));
+        let host_start = scheme_end.map_or(0, |at| at + "://".len());
         let host_len = text[host_start..].find(['/', '?', '#', '{']);
         let (origin, rest) = text.split_at(host_len.map_or(text.len(), |len| host_start + len));
         if rest.starts_with('{') && !rest.starts_with("{/") && !rest.starts_with("{?") {
@@ -175,6 +177,8 @@ mod tests {
             "http://h/s3cret{+x}",
             "http://h/{x?key=s3cret",
             "file:///s3cret/{x}",
+            "http:h/#s3cret://h/{x}",
+            "http:{x}/s3cret://h",
         ] {
             let problem = UrlTemplate::parse(template).err().expect(template);
             assert!(!problem.contains("s3cret"), "{problem}");
