@@ -2,7 +2,6 @@
 
 use mcpcast_hub::Position;
 
-use super::keys::normalize_prefix;
 use super::{StreamId, Subscriptions};
 
 /// A hub message that does nothing but take up a position.
@@ -36,6 +35,6 @@ impl Subscriptions {
         position: Position,
     ) -> (Option<Vec<String>>, Position) {
         let index = self.index.lock();
-        (index.changed_beneath(&normalize_prefix(prefix), position), index.position())
+        (index.changed_beneath(&mcpcast_uri::prefix_key(prefix), position), index.position())
     }
 }
