@@ -37,8 +37,9 @@ fn each_module_imports_only_those_above_it() {
 async fn the_shipped_extensions_work_from_outside_the_crate() {
     let builder = Server::builder("outside", "1.0")
         .resource(Resource::new("x://greeting", || async { "hello" }))
+        .instructions(extensions::INSTRUCTIONS)
         .merge(extensions::agent_tools());
     let client = builder.build().await.unwrap().client();
     let result = client.call_tool("read_resource", serde_json::json!({ "uri": "x://greeting" }));
-    assert_eq!(result.await.unwrap().content[0].as_text(), Some("hello"));
+    assert!(result.await.unwrap().content[0].as_text().unwrap().starts_with("hello\n\nsince: "));
 }

@@ -47,7 +47,7 @@ pub fn read(mut table: Table<'_>) -> Result<Limits> {
                 session_bytes,
                 session_values
             ],
-            nonzero_counts: [page_size],
+            nonzero_counts: [page_size, resource_tool_characters],
             durations: [
                 resource_timeout,
                 tool_timeout,

@@ -100,7 +100,7 @@ impl Config {
                 .flatten()
                 .map(|Origin(origin)| origin)
                 .collect(),
-            resource_tools: top.get("resource_tools")?.unwrap_or(false),
+            resource_tools: top.get("resource_tools")?.unwrap_or(true),
             console: top.get("console")?.unwrap_or(true),
             poll: top.get("poll_ms")?.map(|Positive(interval)| interval),
             metrics_listen: top.get("metrics_listen")?,

@@ -3,9 +3,9 @@
 use std::io::Read;
 
 use futures_util::FutureExt;
-use mcpcast::{Contents, Context, Error};
+use mcpcast::{Contents, Context, Error, Window};
 
-use super::disk::{OpenFile, ReadError};
+use super::disk::ReadError;
 
 /// The room that one buffer has in its caller's quota. It is kept until the request is answered.
 pub struct Reservation {
@@ -42,7 +42,8 @@ impl Reservation {
             return Err(NoRoom::PastLimit(self.max_bytes));
         }
         if len > self.room() {
-            // The library does not count small amounts, so growing by each chunk would cost nothing.
+            // The library does not count small amounts, so growing by each chunk would cost
+            // nothing.
             let target = len.max(self.reserved.saturating_mul(2)).min(self.max_bytes);
             self.cx.reserve_bytes(target - self.reserved).await.map_err(NoRoom::Failed)?;
             self.reserved = target;
@@ -85,12 +86,18 @@ impl Reservation {
         }
     }
 
-    /// Does what [`Self::read`] does, to a file.
-    pub fn read_file(&mut self, opened: OpenFile) -> Result<Vec<u8>, ReadError> {
-        self.read(opened.file, opened.size)
+    /// The part of a text that the request asks for, if it is only a part.
+    pub fn window(&self) -> Option<Window> {
+        self.cx.window()
     }
 
-    fn grow_without_waiting(&mut self, size: usize) -> Result<(), ReadError> {
+    /// The most that this can grow to.
+    pub fn max_bytes(&self) -> usize {
+        self.max_bytes
+    }
+
+    /// Like [`Self::grow_to`], but it fails with [`ReadError::TooLarge`] rather than wait.
+    pub fn grow_without_waiting(&mut self, size: usize) -> Result<(), ReadError> {
         match self.grow_to(size).now_or_never() {
             Some(Ok(())) => Ok(()),
             _ => Err(ReadError::TooLarge { size, limit: self.room() }),
@@ -103,7 +110,8 @@ impl Reservation {
     }
 }
 
-/// Answers the read of a file of at most `max_bytes`, as [`Reservation::run_blocking`] calls `read`.
+/// Answers the read of a file of at most `max_bytes`, as [`Reservation::run_blocking`] calls
+/// `read`.
 pub async fn read_file(
     cx: Context,
     max_bytes: usize,

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::budget::{self, Attempt, Reservation};
 use super::continuity::{FilesDigest, SourceState};
 use super::disk::{OpenFile, ReadError};
+use super::load::Loaded;
 use super::version::{FileChange, FileVersion, MAX_HASHED_BYTES};
 use super::{Announcer, apply_options, contents, disk, mime};
 use crate::config::{Body, ResourceConfig};
@@ -94,10 +95,11 @@ impl FileSource {
 
     fn read(&self, room: &mut Reservation) -> Attempt<mcpcast::Result<Contents>> {
         let version = FileVersion::at(&self.path);
-        let read = OpenFile::at(&self.path).and_then(|file| room.read_file(file));
+        let read = OpenFile::at(&self.path)
+            .and_then(|file| Loaded::from_file(file, room, &self.path, self.encoding));
         let version = match &read {
             Err(ReadError::TooLarge { size, .. }) => return Attempt::TooLarge(*size),
-            Ok(bytes) => version.map(|version| version.with_contents(bytes)),
+            Ok(loaded) => version.map(|version| loaded.complete(version)),
             Err(_) => version,
         };
         self.versions_read.lock().insert(version);

@@ -7,6 +7,7 @@ mod continuity;
 mod disk;
 mod fixed;
 mod folder;
+mod load;
 mod mime;
 mod problems;
 mod text;

@@ -13,6 +13,13 @@ pub fn decode(bytes: &[u8], declared: Option<&'static Encoding>) -> Option<Strin
     text.map(String::from)
 }
 
+/// Whether [`decode`] would take `bytes`, apart from a character that is cut off at their end.
+pub fn is_start_of_text(bytes: &[u8], declared: Option<&'static Encoding>) -> bool {
+    const LONGEST_CHARACTER: usize = 4;
+    let shortened = |cut_off| &bytes[..bytes.len().saturating_sub(cut_off)];
+    (0..LONGEST_CHARACTER).any(|cut_off| decode(shortened(cut_off), declared).is_some())
+}
+
 /// Returns the blob for `bytes` that [`decode`] refused. If they seem meant as text, it says why,
 /// and ends with `advice` on how to declare their encoding.
 pub fn undecoded(

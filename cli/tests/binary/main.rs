@@ -11,6 +11,7 @@ mod folder_nesting;
 mod folder_reads;
 mod folder_versions;
 mod folder_watch;
+mod folder_windows;
 mod guide;
 mod harness;
 mod layers;

@@ -13,8 +13,7 @@ async fn node_with_blobs(workdir: &Workdir) -> Node {
         .write("docs/cut.csv", b"\xFF\xFEa")
         .write("docs/archive.zip", b"PK\x03\x04\0\xE9");
     let config = format!(
-        "resource_tools = true
-        folder = [{{ path = 'docs' }}]
+        "folder = [{{ path = 'docs' }}]
         upstream = [{{ uri = 'api://latin', url = '{api}' }}]"
     );
     workdir.serve_config(&config).await
@@ -36,7 +35,8 @@ async fn a_model_is_told_why_text_is_a_blob_and_which_setting_helps() {
         let text = told(uri).await;
         assert!(text.contains(why) && text.contains(help), "{uri}: {text}");
     }
-    assert_eq!(told("file:///archive.zip").await, "");
+    let archive = told("file:///archive.zip").await;
+    assert!(archive.contains("application/zip") && !archive.contains("encoding"), "{archive}");
 }
 
 #[tokio::test]

@@ -28,6 +28,8 @@ pub struct Limits {
     pub buffered_bytes: usize,
     /// Entries in one page of a list. 1,000.
     pub page_size: usize,
+    /// The text in one result of a [resource tool](crate::Builder::resource_tools). 20,000.
+    pub resource_tool_characters: usize,
     /// Messages in one batch. 100.
     pub batch_size: usize,
     /// Subscriptions of one stream or session. 10,000.
@@ -103,6 +105,7 @@ impl Default for Limits {
             cache_bytes: 256 * MIB,
             buffered_bytes: 1024 * MIB,
             page_size: 1_000,
+            resource_tool_characters: 20_000,
             batch_size: 100,
             subscriptions: 10_000,
             node_subscriptions: 5_000_000,

@@ -134,7 +134,19 @@ impl Admission {
         len: usize,
     ) -> Result<(), Failure> {
         let payer = permit.is_in_quota().then_some(principal);
-        self.resize(&mut permit.body, payer, len)
+        self.resize(&mut permit.body, payer, len).map_err(|refusal| {
+            let most = payer.map_or(self.bytes.limit, |payer| self.most_bytes(payer));
+            if len <= most {
+                return refusal;
+            }
+            let what = "The request is too large, counting the memory that it takes once parsed";
+            Failure::over_limit(FailureKind::TooLarge, what, "buffered_bytes", most)
+        })
+    }
+
+    /// The most bytes that the caller could ever have reserved.
+    fn most_bytes(&self, principal: Principal) -> usize {
+        self.bytes.limit.min(self.quotas.lowest(principal, |quota| quota.buffered_bytes))
     }
 
     /// Makes `permit` cover just `len` bytes. A refusal leaves it as it was.
@@ -166,8 +178,7 @@ impl Admission {
         principal: Principal<'_>,
         len: usize,
     ) -> Result<BytesPermit, Failure> {
-        let most =
-            self.bytes.limit.min(self.quotas.lowest(principal, |quota| quota.buffered_bytes));
+        let most = self.most_bytes(principal);
         if len <= SMALL_BUFFER || len > most {
             return self.reserve_bytes(principal, len);
         }

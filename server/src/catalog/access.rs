@@ -38,14 +38,29 @@ impl Located<'_> {
     /// one.
     pub(crate) async fn authorize_subscription(&self) -> Result<(), Failure> {
         self.authorize().await?;
-        let Self { resource, cx } = self;
-        match &resource.subscribe_guard {
-            Some(guard) if !Box::pin(guard.run(cx, &resource.info.name)).await? => {
-                Err(Failure::not_found(cx.uri()))
-            }
-            _ => Ok(()),
+        if self.ask_subscribe_guard().await? {
+            Ok(())
+        } else {
+            Err(Failure::not_found(self.cx.uri()))
         }
     }
+
+    async fn ask_subscribe_guard(&self) -> Result<bool, Failure> {
+        match &self.resource.subscribe_guard {
+            Some(guard) => Box::pin(guard.run(&self.cx, &self.resource.info.name)).await,
+            None => Ok(true),
+        }
+    }
+}
+
+/// Whether a caller may be told that a URI has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Permitted,
+    Refused,
+    /// No resource here serves it, or its `subscribe_guard` says that it does not exist. It may
+    /// have been deleted, which those who hold it must learn.
+    Missing,
 }
 
 impl CompiledCatalog {
@@ -88,23 +103,36 @@ impl RequestState {
         Ok(self.is_unserved(uri) || self.may_read(uri).await?)
     }
 
-    /// Whether the caller may be told that `uri` has changed.
-    pub(crate) async fn may_hear_of(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
-        let Ok(located) = self.locate(uri.to_owned()) else { return Ok(false) };
-        refusal_as_false(located.authorize_subscription().await.map(|()| true))
+    pub(crate) async fn may_hear_of(self: &Arc<Self>, uri: &str) -> Result<Verdict, Failure> {
+        let Ok(located) = self.locate(uri.to_owned()) else {
+            return Ok(if self.is_unserved(uri) { Verdict::Missing } else { Verdict::Refused });
+        };
+        if !refusal_as_false(located.authorize().await.map(|()| true))? {
+            return Ok(Verdict::Refused);
+        }
+        Ok(match located.ask_subscribe_guard().await {
+            Err(failure) if *failure.kind() == FailureKind::ResourceNotFound => Verdict::Missing,
+            consent => {
+                if refusal_as_false(consent)? {
+                    Verdict::Permitted
+                } else {
+                    Verdict::Refused
+                }
+            }
+        })
     }
 
     pub(crate) async fn may_subscribe(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
-        Ok(self.catalog.is_open_prefix(uri) || self.may_hear_of(uri).await?)
+        Ok(self.catalog.is_open_prefix(uri) || self.may_hear_of(uri).await? == Verdict::Permitted)
     }
 
     /// A subscription that was once granted outlives its resource, which may come back or exist on
     /// another node.
     pub(crate) async fn may_stay_subscribed(self: &Arc<Self>, uri: &str) -> Result<bool, Failure> {
-        Ok(self.is_unserved(uri) || self.may_subscribe(uri).await?)
+        Ok(self.catalog.is_open_prefix(uri) || self.may_hear_of(uri).await? != Verdict::Refused)
     }
 
-    pub(crate) fn is_unserved(&self, uri: &str) -> bool {
+    fn is_unserved(&self, uri: &str) -> bool {
         matches!(self.catalog.find(uri), Ok(None))
     }
 

@@ -21,7 +21,7 @@ mod states;
 mod tool;
 mod validation;
 
-pub(crate) use access::{GUARDS_AT_ONCE, Located};
+pub(crate) use access::{GUARDS_AT_ONCE, Located, Verdict};
 pub use build_error::BuildError;
 pub(crate) use checks::CheckedTool;
 pub use collection::{Catalog, IntoCatalog};

@@ -114,9 +114,9 @@ impl Context {
     /// Waits until one of `uris` has changed after `since`, or for `timeout`. Without `since` it
     /// starts from now. A URI that ends in `/` also stands for those beneath it.
     ///
-    /// It passes through the middleware and the access checks as a `subscriptions/listen`, and fails
-    /// if any of `uris` is refused. From then on the request counts as a stream, and no longer as a
-    /// request in flight.
+    /// It passes through the middleware and the access checks as a `subscriptions/listen`, and
+    /// fails if any of `uris` is refused. From then on the request counts as a stream, and no
+    /// longer as a request in flight.
     pub async fn wait_for_changes(
         &self,
         uris: Vec<String>,

@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::Reply;
-use crate::catalog::{CompiledCatalog, RequestState};
+use super::{Instructions, Reply};
+use crate::catalog::RequestState;
 use crate::protocol::{Failure, Feature, Meta, Revision};
 use crate::sessions::Sessions;
 
 pub(crate) struct Introduction {
     /// The server's name and version. It is kept as JSON text, since most results repeat it.
     server_info: String,
-    instructions: Option<String>,
+    instructions: Option<Instructions>,
     /// The capabilities that extensions add.
     added_capabilities: Meta,
 }
@@ -19,7 +19,7 @@ impl Introduction {
     pub(crate) fn new(
         name: &str,
         version: &str,
-        instructions: Option<String>,
+        instructions: Option<Instructions>,
         added_capabilities: Meta,
     ) -> Self {
         let server_info = json!({ "name": name, "version": version }).to_string();
@@ -31,7 +31,7 @@ impl Introduction {
     }
 
     pub(super) fn discover(&self, request: &RequestState) -> Reply {
-        let mut result = self.shared_fields(&request.catalog, request.peer.revision);
+        let mut result = self.shared_fields(request, request.peer.revision);
         result.insert("supportedVersions".into(), json!(Revision::ALL));
         result.insert("ttlMs".into(), 0.into());
         result.insert("cacheScope".into(), "private".into());
@@ -49,7 +49,7 @@ impl Introduction {
         if let Some(id) = sessions.initialize(&request.peer, revision, client_capabilities).await? {
             request.new_session.get_or_init(|| id);
         }
-        let mut result = self.shared_fields(&request.catalog, revision);
+        let mut result = self.shared_fields(request, revision);
         result.insert("protocolVersion".into(), json!(revision));
         result.insert(
             "serverInfo".into(),
@@ -58,13 +58,13 @@ impl Introduction {
         Ok(Reply::Json(result))
     }
 
-    fn shared_fields(&self, catalog: &CompiledCatalog, revision: Revision) -> Meta {
+    fn shared_fields(&self, request: &RequestState, revision: Revision) -> Meta {
         let mut capabilities = Value::from(self.added_capabilities.clone());
         capabilities["logging"] = json!({});
         if revision.has_completions_capability() {
             capabilities["completions"] = json!({});
         }
-        for feature in catalog.offered() {
+        for feature in request.catalog.offered() {
             match feature {
                 Feature::Resources => {
                     capabilities["resources"] = json!({ "subscribe": true, "listChanged": true });
@@ -75,7 +75,7 @@ impl Introduction {
         }
         let mut fields = Meta::from_iter([("capabilities".into(), capabilities)]);
         if let Some(instructions) = &self.instructions {
-            fields.insert("instructions".into(), json!(instructions));
+            fields.insert("instructions".into(), instructions.text_for(request).into());
         }
         fields
     }

@@ -12,6 +12,7 @@ mod changes;
 mod cursor;
 mod exchange;
 mod extension;
+mod instructions;
 mod introduction;
 mod lists;
 mod live_catalog;
@@ -41,6 +42,7 @@ pub(crate) use cursor::Cursor;
 pub(crate) use exchange::{Exchange, Outgoing, RpcResponse};
 pub use extension::Extension;
 pub(crate) use extension::{Extensions, Methods};
+pub(crate) use instructions::Instructions;
 pub(crate) use introduction::Introduction;
 pub(crate) use live_catalog::CatalogSource;
 pub use live_catalog::{LiveCatalog, UpdateError};
@@ -99,6 +101,11 @@ impl Dispatcher {
 
     pub(crate) fn owner(&self) -> Arc<dyn Any + Send + Sync> {
         self.parts.owner.clone()
+    }
+
+    /// Lets the node's health show a failure that a backend caused.
+    pub(crate) fn note_failure(&self, failure: &Failure) {
+        self.parts.node.notifier.note_failure(failure);
     }
 
     /// The state for work on behalf of `peer` that no JSON-RPC request asked for.

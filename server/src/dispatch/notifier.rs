@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::BackoffBuilder;
+use backon::{BackoffBuilder, Retryable};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use mcpcast_hub::{Error, Hub, Notification, Topic};
 use parking_lot::Mutex;
@@ -16,8 +16,8 @@ use tokio::time::Instant;
 
 use crate::admission::Health;
 use crate::background::{LONGEST_PAUSE, backoff};
-use crate::protocol::Feature;
-use crate::subscriptions::Subscriptions;
+use crate::protocol::{Failure, Feature};
+use crate::subscriptions::{MARK, Subscriptions};
 
 /// How many distinct notifications wait. Past that, everything is announced as changed.
 const MOST_OWED: usize = 10_000;
@@ -30,6 +30,7 @@ pub(crate) struct Notifier {
     health: Arc<Health>,
     owed: Mutex<HashSet<Notification>>,
     is_owing: Notify,
+    backend_failed: Notify,
 }
 
 /// Makes its notification owed if it is dropped before the hub has taken it.
@@ -40,7 +41,13 @@ struct Unconfirmed<'a> {
 
 impl Notifier {
     pub(crate) fn new(hub: Arc<dyn Hub>, health: Arc<Health>) -> Self {
-        Self { hub, health, owed: Mutex::default(), is_owing: Notify::new() }
+        Self {
+            hub,
+            health,
+            owed: Mutex::default(),
+            is_owing: Notify::new(),
+            backend_failed: Notify::new(),
+        }
     }
 
     pub(super) fn hub(&self) -> &Arc<dyn Hub> {
@@ -119,6 +126,27 @@ impl Notifier {
                 }
                 tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
             }
+        }
+    }
+
+    /// Has the hub probed if `failure` is a backend's, so that the node's health shows it.
+    pub(super) fn note_failure(&self, failure: &Failure) {
+        if failure.is_from_backend() {
+            self.backend_failed.notify_one();
+        }
+    }
+
+    /// After each such failure, publishes a message that means nothing until that works. So a
+    /// problem is reported, and later withdrawn, whether or not anyone else publishes. It never
+    /// returns.
+    pub(crate) async fn probe_after_failures(&self) {
+        loop {
+            self.backend_failed.notified().await;
+            let probe = || self.hub.send(Topic::notifications(), MARK.into());
+            let retried = probe.retry(backoff(LONGEST_PAUSE)).sleep(tokio::time::sleep);
+            retried.notify(|error, _pause| self.report(Some(error))).await.ok();
+            self.report(None);
+            tokio::time::sleep(LONGEST_PAUSE).await;
         }
     }
 

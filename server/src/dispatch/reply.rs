@@ -18,6 +18,9 @@ use crate::protocol::{
 /// The most values that MCP lets one completion hold.
 const MOST_COMPLETIONS: usize = 100;
 
+/// Contents up to this size are encoded in about a millisecond.
+const MOST_BYTES_INLINE: usize = 2 << 20;
+
 /// What an [`Operation`](crate::Operation) gives, in the shape of the latest revision. Middleware
 /// can change it, or give one of its own.
 #[derive(Debug)]
@@ -86,6 +89,18 @@ impl Reply {
     /// Says what kind of reply this is, for the log.
     pub(super) fn variant_name(&self) -> &'static str {
         self.own_method().unwrap_or("JSON or a stream")
+    }
+
+    /// Whether encoding it would hold up the other requests of an async thread.
+    pub(super) fn is_slow_to_encode(&self) -> bool {
+        let Self::Read(ReadResult {
+            body: Body::FromHandler { contents, .. } | Body::Complete { contents, .. },
+            ..
+        }) = self
+        else {
+            return false;
+        };
+        contents.iter().map(|item| item.as_bytes().len()).sum::<usize>() > MOST_BYTES_INLINE
     }
 
     /// Encodes any reply but a stream.

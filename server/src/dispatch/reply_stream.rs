@@ -8,9 +8,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt};
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
+use sync_wrapper::SyncWrapper;
 
 use super::{Dispatcher, Listen, Outgoing, Reply};
 use crate::admission::Permit;
@@ -27,8 +27,7 @@ pub struct ReplyStream(Source);
 
 enum Source {
     Listen(Box<Listen>),
-    /// The mutex only makes `Reply` `Sync`. It is never locked.
-    Messages(Mutex<BoxStream<'static, Result<StreamMessage>>>),
+    Messages(SyncWrapper<BoxStream<'static, Result<StreamMessage>>>),
 }
 
 impl ReplyStream {
@@ -46,7 +45,7 @@ impl ReplyStream {
     pub(super) fn of_messages(
         messages: impl Stream<Item = Result<StreamMessage>> + Send + 'static,
     ) -> Self {
-        Self(Source::Messages(Mutex::new(messages.boxed())))
+        Self(Source::Messages(SyncWrapper::new(messages.boxed())))
     }
 }
 

@@ -7,6 +7,7 @@ use std::task::Poll;
 
 use futures_util::FutureExt;
 use futures_util::future::poll_fn;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::{Dispatcher, Outgoing, Reply, RpcResponse};
@@ -46,10 +47,16 @@ impl Dispatcher {
         let work = timer.in_span(work);
         let reply = self.unless_cancelled(&state, &id, &mut cancellation, work).await;
         let is_tool_error = matches!(&reply, Ok(Reply::Tool(result)) if result.is_error);
-        let outgoing = reply.and_then(|reply| match reply {
-            Reply::Stream(stream) => self.open_reply_stream(&state, &id, stream, cancellation),
-            reply => self.respond(&state, &id, reply, may_have_acted),
-        });
+        let outgoing = match reply {
+            Ok(Reply::Stream(stream)) => self.open_reply_stream(&state, &id, stream, cancellation),
+            Ok(reply) if reply.is_slow_to_encode() => {
+                let (dispatcher, state, id) = (self.clone(), state.clone(), id.clone());
+                let respond = move || dispatcher.respond(&state, &id, reply, may_have_acted);
+                spawn_blocking(respond).await.unwrap_or_else(|_| Err(Failure::internal()))
+            }
+            Ok(reply) => self.respond(&state, &id, reply, may_have_acted),
+            Err(failure) => Err(failure),
+        };
         match outgoing {
             Ok(outgoing) => {
                 timer.set_outcome(if is_tool_error {
@@ -60,6 +67,7 @@ impl Dispatcher {
                 outgoing
             }
             Err(failure) => {
+                self.note_failure(&failure);
                 self.end_unused_session(&state);
                 let response = RpcResponse::error(Some(&id), revision, &failure);
                 timer.set_outcome(RequestOutcome::Failed(failure));

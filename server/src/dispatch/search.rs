@@ -22,7 +22,8 @@ impl Context {
     /// Searches the resources that the caller may read, and gives the best hits first.
     ///
     /// A resource that has a [search handler](Resource::search) is asked. The others, and their
-    /// templates, are found by URI, name, title and description. A source that fails becomes a note.
+    /// templates, are found by URI, name, title and description. A source that fails becomes a
+    /// note.
     pub async fn search_resources(&self, query: SearchQuery) -> Result<SearchResults> {
         let request = &Arc::new(self.request.nested()?);
         let catalog = &request.catalog;

@@ -3,4 +3,4 @@
 
 mod agent_tools;
 
-pub(crate) use agent_tools::agent_tools;
+pub(crate) use agent_tools::{INSTRUCTIONS, agent_tools};

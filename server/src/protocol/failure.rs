@@ -49,7 +49,12 @@ pub(crate) enum FailureKind {
 
 impl FailureKind {
     pub(crate) fn because(self, message: impl Into<Cow<'static, str>>) -> Failure {
-        Failure(Box::new(Details { kind: self, message: message.into(), data: None }))
+        Failure(Box::new(Details {
+            kind: self,
+            message: message.into(),
+            data: None,
+            is_from_backend: false,
+        }))
     }
 
     pub(crate) fn code(&self, revision: Revision) -> i32 {
@@ -78,6 +83,7 @@ struct Details {
     kind: FailureKind,
     message: Cow<'static, str>,
     data: Option<Value>,
+    is_from_backend: bool,
 }
 
 impl Failure {
@@ -107,6 +113,19 @@ impl Failure {
     pub(crate) fn unavailable_for(message: String, delay: Duration) -> Self {
         let seconds = delay.as_secs().saturating_add(u64::from(delay.subsec_nanos() > 0)).max(1);
         FailureKind::Unavailable.because(message).with_data(json!({ RETRY_AFTER_KEY: seconds }))
+    }
+
+    /// Whether the hub or the session store was unavailable.
+    pub(crate) fn is_from_backend(&self) -> bool {
+        self.0.is_from_backend
+    }
+
+    fn of_backend(name: &str, reason: &str, error: &dyn std::error::Error) -> Self {
+        log_outage(error);
+        let message = format!("The {name} is unavailable ({reason}){TRY_AGAIN}");
+        let mut failure = FailureKind::Unavailable.because(message);
+        failure.0.is_from_backend = true;
+        failure
     }
 
     pub(crate) fn internal() -> Self {
@@ -179,10 +198,7 @@ impl From<&mcpcast_hub::Error> for Failure {
             return Self::over_limit(FailureKind::TooLarge, what, "hub_message_bytes", *limit);
         }
         if error.is_unavailable() {
-            log_outage(error);
-            let reason = error.public_reason();
-            let message = format!("The notification hub is unavailable ({reason}){TRY_AGAIN}");
-            return FailureKind::Unavailable.because(message);
+            return Self::of_backend("notification hub", error.public_reason(), error);
         }
         tracing::error!(%error, "the hub refused a message");
         Self::internal()
@@ -211,9 +227,7 @@ impl From<&mcpcast_session::Error> for Failure {
             _ => {}
         }
         if error.is_unavailable() {
-            log_outage(error);
-            let reason = error.public_reason();
-            return kind.because(format!("The session store is unavailable ({reason}){TRY_AGAIN}"));
+            return Self::of_backend("session store", error.public_reason(), error);
         }
         tracing::error!(%error, "the session store failed");
         Self::internal()

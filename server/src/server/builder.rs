@@ -70,7 +70,9 @@ impl Builder {
         self
     }
 
-    /// Adds the tools `list_resources` and `read_resource`, for clients that only call tools.
+    /// Adds the tools `search_resources`, `list_resources`, `read_resource` and `wait_for_changes`,
+    /// through which any model can use the resources. Unless the server has its own
+    /// [`instructions`](Self::instructions), it then says what it holds and how to use them.
     pub fn resource_tools(self) -> Self {
         Self { has_resource_tools: true, ..self }
     }

@@ -8,10 +8,10 @@ use super::{Builder, Server};
 use crate::admission::{Admission, Health, Limits, Shutdown};
 use crate::catalog::{BuildError, CurrentCatalog};
 use crate::dispatch::{
-    CachedReads, CatalogSource, Dispatcher, DispatcherParts, Extensions, Introduction, NodeHandle,
-    Notifier, Sealer, run_subscriber_hooks,
+    CachedReads, CatalogSource, Dispatcher, DispatcherParts, Extensions, Instructions,
+    Introduction, NodeHandle, Notifier, Sealer, run_subscriber_hooks,
 };
-use crate::extensions::agent_tools;
+use crate::extensions::{INSTRUCTIONS, agent_tools};
 use crate::sessions::Sessions;
 use crate::subscriptions::{Follower, HubObserver, Subscriptions};
 use crate::telemetry::{Readings, Telemetry};
@@ -81,10 +81,12 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
         limits.clone(),
         shutdown.clone(),
     );
+    let generated = Instructions::Generated { usage: INSTRUCTIONS };
+    let given = builder.instructions.map(Instructions::Given);
     let introduction = Introduction::new(
         &builder.name,
         &builder.version,
-        builder.instructions,
+        given.or(builder.has_resource_tools.then_some(generated)),
         extensions.capabilities,
     );
     let tasks = Tasks(CancellationToken::new());
@@ -126,7 +128,12 @@ pub(super) async fn start(builder: Builder) -> Result<Server, BuildError> {
     parts.start_own_tasks(&dispatcher, &tasks);
     let subscriptions = parts.subscriptions.clone();
     let hub_outage = parts.limits.hub_outage;
-    tasks.spawn(async move { notifier.repeat_owed(&subscriptions, hub_outage).await });
+    tasks.spawn(async move {
+        tokio::join!(
+            notifier.repeat_owed(&subscriptions, hub_outage),
+            notifier.probe_after_failures()
+        );
+    });
     parts.subscriptions.wait_briefly_for_hub().await;
     for task in extensions.tasks {
         tasks.spawn(task.run(parts.node.clone()));

@@ -94,7 +94,8 @@ impl Sessions {
         }
     }
 
-    /// Repeats `attempt` while what it needs is unavailable or full, for up to `hub_outage`.
+    /// Repeats `attempt` while what it needs is unavailable, for up to `hub_outage`. While the
+    /// session is full, as when its client does not read, it goes on for `stalled_peer`.
     pub(crate) async fn retry_while_unavailable<T, Attempt>(
         &self,
         attempt: impl FnMut() -> Attempt,
@@ -103,9 +104,10 @@ impl Sessions {
         Attempt: Future<Output = Result<T, Failure>>,
     {
         let started = Instant::now();
-        let may_pass = |failure: &Failure| {
-            matches!(failure.kind(), FailureKind::Unavailable | FailureKind::OverQuota)
-                && started.elapsed() < self.limits.hub_outage
+        let may_pass = |failure: &Failure| match failure.kind() {
+            FailureKind::Unavailable => started.elapsed() < self.limits.hub_outage,
+            FailureKind::OverQuota => started.elapsed() < self.limits.stalled_peer,
+            _ => false,
         };
         attempt.retry(backoff(LONGEST_PAUSE)).sleep(tokio::time::sleep).when(may_pass).await
     }

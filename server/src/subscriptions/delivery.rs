@@ -2,13 +2,17 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
 use super::Target;
 use super::index::Unchecked;
-use crate::catalog::{GUARDS_AT_ONCE, Peer, RequestState, Services};
+use crate::catalog::{GUARDS_AT_ONCE, Peer, RequestState, Services, Verdict};
+
+/// How long the checks of one update may take. The stream sends nothing else meanwhile.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// The client of a stream, as the request that opened it described it.
 pub(super) struct Recipient {
@@ -24,7 +28,7 @@ impl Recipient {
 
     /// Adds to `targets` those of `changes` that the client may hear of, under the catalog of now.
     ///
-    /// Where that cannot be decided, because no resource here serves the URI or its guard fails or
+    /// Where that cannot be decided, because the URI is missing or its guard fails or
     /// is slow, the prefix takes its place. That gives no name away, and leaves nobody stale.
     pub(super) fn add_permitted(
         &self,
@@ -34,14 +38,13 @@ impl Recipient {
         let (services, peer) = (self.services.upgrade(), self.peer.clone());
         async move {
             let Some(services) = services else { return targets };
-            // Nothing else is sent meanwhile, not even a keep-alive.
-            let deadline = Instant::now() + services.limits().keep_alive;
+            let deadline = Instant::now() + TIME_LIMIT.min(services.limits().keep_alive);
             let catalog = services.current_catalog();
             let request = &Arc::new(RequestState::new(services, catalog, peer));
             let check = |Unchecked { uri, prefix, place }| async move {
                 match timeout_at(deadline, request.may_hear_of(&uri)).await {
-                    Ok(Ok(true)) => Some((place, uri)),
-                    Ok(Ok(false)) if !request.is_unserved(&uri) => None,
+                    Ok(Ok(Verdict::Permitted)) => Some((place, uri)),
+                    Ok(Ok(Verdict::Refused)) => None,
                     _ => Some((place, prefix)),
                 }
             };

@@ -120,8 +120,8 @@ impl RecentChanges {
         }
     }
 
-    /// The URIs that start with `prefix` and have changed since `position`, for `identity` or without one for anyone. `None`
-    /// if they are not all known.
+    /// The URIs that start with `prefix` and have changed since `position`, for `identity` or
+    /// without one for anyone. `None` if they are not all known.
     pub(super) fn uris_beneath(
         &self,
         prefix: &str,

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, Waker, ready};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream};
 use mcpcast_hub::Position;
+use sync_wrapper::SyncWrapper;
 use tokio::time::{Instant, Sleep};
 
 use super::index::Polled;
@@ -50,7 +51,7 @@ pub(crate) struct ChangeStream {
     /// Absent if the stream can have no subscription to a prefix.
     recipient: Option<Box<Recipient>>,
     /// Gives the next update, once the client's rights to its URIs have been checked.
-    checking: Option<BoxFuture<'static, Option<Update>>>,
+    checking: Option<SyncWrapper<BoxFuture<'static, Option<Update>>>>,
     _permit: Permit,
 }
 
@@ -120,7 +121,7 @@ impl ChangeStream {
             (!targets.is_empty()).then_some(Update::Changes { targets, position })
         };
         let checked = recipient.add_permitted(std::mem::take(targets), unchecked);
-        self.checking = Some(checked.map(to_update).boxed());
+        self.checking = Some(SyncWrapper::new(checked.map(to_update).boxed()));
         // The check has yet to be polled.
         waker.wake_by_ref();
         Polled::Open(None)
@@ -135,7 +136,7 @@ impl Stream for ChangeStream {
             return Poll::Ready(None);
         }
         if let Some(checking) = &mut self.checking {
-            let checked = ready!(checking.poll_unpin(cx));
+            let checked = ready!(checking.get_mut().poll_unpin(cx));
             self.checking = None;
             if checked.is_some() {
                 self.phase = Phase::Open;

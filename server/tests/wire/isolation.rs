@@ -169,8 +169,10 @@ async fn each_caller_gets_exactly_what_it_may_by_every_method_and_transport() {
 
 #[tokio::test]
 async fn what_is_hidden_looks_like_what_does_not_exist() {
-    let (hiding, empty) =
-        (Node::start(restricted()).await, Node::start(with_tokens(docs().resource_tools())).await);
+    // The caller may read this one, so `read_resource` offers it as a hint on both servers.
+    let visible = Resource::new("scope://fixed", || async { "" });
+    let hiding = Node::start(restricted()).await;
+    let empty = Node::start(with_tokens(docs().resource(visible).resource_tools())).await;
     for era in ERAS {
         let (hiding, empty) =
             (hiding.login(era, "ada-elsewhere").await, empty.login(era, "ada-elsewhere").await);

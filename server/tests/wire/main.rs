@@ -1,5 +1,9 @@
 //! What a client sees on the wire, from one node and from several that share a Redis.
 
+mod agent_lists;
+mod agent_reads;
+mod agent_searches;
+mod agent_waits;
 mod app_errors;
 mod cache;
 mod catalog_updates;

@@ -145,10 +145,10 @@ async fn a_refusal_holds_for_reads_subscriptions_and_the_resource_tools() {
             .await
             .assert_refused(403, "That is secret")
             .await;
-        assert_eq!(
-            peer.call("read_resource", json!({ "uri": "doc://a" })).await.text().await,
-            "doc://a"
-        );
+        let open = peer.tool_text("read_resource", json!({ "uri": "doc://a" })).await;
+        assert_eq!(split_token(&open).0, "doc://a");
+        let wait = json!({ "uris": [secret["uri"]] });
+        peer.call("wait_for_changes", wait).await.assert_refused(403, "That is secret").await;
     }
     node.modern().listen(&["doc://a", "doc://secret"]).await.assert_refused(403, "secret").await;
     let session = node.connect(LEGACY).await;

@@ -100,6 +100,22 @@ async fn a_stream_ends_when_a_node_that_comes_back_late_finds_its_session_rolled
 }
 
 #[tokio::test]
+async fn a_full_redis_shows_in_the_probe_after_any_refusal_and_until_it_has_room() {
+    let (redis, [a, b]) = cluster(|| docs().publish_token("secret")).await;
+    redis.command(&["CONFIG", "SET", "maxmemory", "1"]).await;
+    let publisher = a.modern().at(a.url("/publish")).token("secret");
+    assert_eq!(publisher.post(&json!({ "uris": ["doc://a"] })).await.status, 503);
+    assert_eq!(b.peer(LEGACY).initialize().await.status, 503);
+    for problems in [json!({ "publishing": "Redis is out of memory" }), Value::Null] {
+        for node in [&a, &b] {
+            let is_shown = || async { probe(node, "/readyz").await.1["problems"] == problems };
+            eventually("the probe shows how Redis is", is_shown).await;
+        }
+        redis.command(&["CONFIG", "SET", "maxmemory", "0"]).await;
+    }
+}
+
+#[tokio::test]
 async fn a_node_started_before_redis_is_ready_once_it_is_there() {
     let redis = Redis::start().await;
     redis.kill();

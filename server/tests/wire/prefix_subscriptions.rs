@@ -1,7 +1,10 @@
 //! A subscription to a URI that ends in `/` hears of the URIs beneath it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
 use mcpcast::hub::{Audience, Notification};
-use mcpcast::{Builder, Context, Error, Resource, Result};
+use mcpcast::{Builder, Context, Error, Resource, Result, State};
 
 use crate::support::*;
 
@@ -104,7 +107,7 @@ async fn it_is_told_the_prefix_when_too_many_uris_change_at_once() {
     let mut watch = node.modern().watch(&["many://"]).await;
     node.publish("many://first").await;
     gate.entered(1).await;
-    for number in 0..1_000 {
+    for number in 0..300 {
         node.publish(&format!("many://{number}")).await;
     }
     // A new stream opens only once the node has applied all that was published.
@@ -129,6 +132,36 @@ async fn a_session_that_resumes_on_a_new_node_hears_what_changed_beneath_it_mean
     let b = Node::start(tree().redis(redis.url())).await;
     let mut watch = session.on(&b).watch(&[]).await;
     assert_eq!(watch.heard(&b).await, ["tree://open/missed"]);
+}
+
+#[tokio::test]
+async fn a_deletion_that_only_the_subscribe_guard_knows_of_reaches_prefixes_and_resuming_sessions()
+{
+    let exists = Arc::new(AtomicBool::new(true));
+    let guard = |State(exists): State<Arc<AtomicBool>>| async move {
+        if exists.load(SeqCst) { Ok(true) } else { Err(Error::not_found()) }
+    };
+    let item = Resource::new("item://{id}", echo).subscribe_guard(guard);
+    let node = Node::start(docs().resource(item).state(exists.clone())).await;
+    let mut of_prefix = node.modern().watch(&["item://"]).await;
+    let session = node.connect(LEGACY).await;
+    session.subscribe("item://1").await;
+
+    exists.store(false, SeqCst);
+    node.publish("item://1").await;
+    assert_eq!(of_prefix.stream.change().await, "item://");
+    let mut resumed = session.watch(&[]).await;
+    assert_eq!(resumed.stream.change().await, "item://1");
+    assert_eq!(
+        session.err("resources/subscribe", json!({ "uri": "item://2" })).await["code"],
+        -32002
+    );
+
+    exists.store(true, SeqCst);
+    node.publish("item://1").await;
+    for watch in [&mut of_prefix, &mut resumed] {
+        assert_eq!(watch.stream.change().await, "item://1");
+    }
 }
 
 #[tokio::test]

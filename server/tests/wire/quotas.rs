@@ -142,7 +142,7 @@ async fn a_body_counts_as_what_it_takes_once_parsed() {
     let as_text = ada.call("slow", json!({ "padding": objects.to_string() })).await;
     assert_eq!(as_text.status, 200);
     let as_objects = ada.call("slow", json!({ "padding": objects })).await;
-    as_objects.assert_refused(429, "`per_subject.buffered_bytes`").await;
+    as_objects.assert_refused(413, "once parsed: the limit `buffered_bytes` is 1000000").await;
 }
 
 #[tokio::test]

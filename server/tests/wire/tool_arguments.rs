@@ -128,6 +128,6 @@ async fn read_resource_gives_as_an_image_only_what_models_take() {
     let read = async |uri| {
         peer.call("read_resource", json!({ "uri": uri })).await.result().await["content"][0].take()
     };
-    assert_eq!(read("x://tiff").await["type"], "resource");
+    assert_says(&read("x://tiff").await["text"], "[Binary contents: image/tiff");
     assert_eq!(read("x://misnamed").await["mimeType"], "image/png");
 }

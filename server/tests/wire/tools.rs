@@ -6,7 +6,6 @@ use mcpcast::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::resources::cover;
 use crate::support::*;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -134,25 +133,6 @@ async fn a_mirrored_argument_must_agree_with_its_header() {
     {
         peer.call("locate", arguments).await.assert_refused(400, "mcp-param-region").await;
     }
-}
-
-#[tokio::test]
-async fn resource_tools_list_and_read_through_the_same_handlers() {
-    let peer = Node::start(docs().resource(cover).resource_tools()).await.connect(LEGACY).await;
-    let tools = peer.ok("tools/list", json!({})).await["tools"].take();
-    assert_eq!(each(&tools, "name"), ["list_resources", "read_resource"]);
-    assert!(
-        tools.as_array().unwrap().iter().all(|tool| tool["annotations"]["readOnlyHint"] == true)
-    );
-
-    let listed: Value = peer.call("list_resources", json!({})).await.text().await.parse().unwrap();
-    assert_eq!(each(&listed["resources"], "uri"), ["book://cover"]);
-    assert_eq!(each(&listed["resourceTemplates"], "uriTemplate"), ["doc://{name}"]);
-    let read = async |uri| peer.call("read_resource", json!({ "uri": uri })).await.result().await;
-    assert_eq!(read("doc://a").await["content"], json!([{ "type": "text", "text": "doc://a" }]));
-    // It is declared as a PNG but is none, so it is not given as an image.
-    assert_eq!(read("book://cover").await["content"][0]["resource"]["blob"], "+/8=");
-    assert_eq!(read("other://a").await["isError"], true);
 }
 
 /// Asks for a review.

@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     readme "README.md"
+    agent_tools "docs/agent-tools.md"
     authentication "docs/authentication.md"
     catalogs "docs/catalogs.md"
     extensions "docs/extensions.md"

@@ -27,9 +27,15 @@ impl Index {
         self.files.get(path).copied()
     }
 
-    /// The files that sort after `cursor`.
-    pub fn after(&self, cursor: Option<&str>) -> impl Iterator<Item = (&String, &FileVersion)> {
-        self.files.range::<str, _>((cursor.map_or(Unbounded, Excluded), Unbounded))
+    /// The files whose paths start with `prefix` and sort after `cursor`.
+    pub fn page(
+        &self,
+        prefix: &str,
+        cursor: Option<&str>,
+    ) -> impl Iterator<Item = (&String, &FileVersion)> {
+        let start = cursor.filter(|cursor| *cursor >= prefix).map_or(Included(prefix), Excluded);
+        let files = self.files.range::<str, _>((start, Unbounded));
+        files.take_while(move |(path, _)| path.starts_with(prefix))
     }
 
     /// Returns the paths that start with `prefix`. If they are too many for one completion, the

@@ -104,7 +104,7 @@ fn resource(folder: Arc<Folder>, template: String) -> Resource {
     };
     let list = {
         let folder = folder.clone();
-        move |page: Page| folder.clone().list(page)
+        move |cx: Context, page: Page| folder.clone().list(cx, page)
     };
     let complete = move |partial: Partial| std::future::ready(folder.complete(&partial.value));
     Resource::new(template, read).server_cache(false).list(list).complete(complete)

@@ -18,6 +18,7 @@ use super::os_watcher::ScanRequest;
 use super::tree::{Dir, Entry, Tree};
 use crate::sources::budget::{self, Attempt, Reservation};
 use crate::sources::disk::ReadError;
+use crate::sources::load::Loaded;
 use crate::sources::problems::Problems;
 use crate::sources::version::{FileChange, FileVersion};
 use crate::sources::{contents, mime};
@@ -72,7 +73,7 @@ impl Folder {
     }
 
     /// Answers `resources/list`.
-    pub async fn list(self: Arc<Self>, page: Page) -> mcpcast::Result<Listing> {
+    pub async fn list(self: Arc<Self>, cx: Context, page: Page) -> mcpcast::Result<Listing> {
         if page.after.is_none() {
             // The client may be listing because another node announced a change that this node has
             // yet to scan. It would get no second notification: this node's announcement has the
@@ -81,7 +82,9 @@ impl Folder {
         }
         self.check_problem()?;
         let index = self.index.read();
-        let mut files = index.after(page.after.as_deref());
+        let under = cx.listed_prefix().strip_prefix(&self.uri_prefix).unwrap_or_default();
+        let under = percent_decode_str(under).decode_utf8_lossy();
+        let mut files = index.page(&under, page.after.as_deref());
         let entries: Vec<_> = files
             .by_ref()
             .take(page.limit)
@@ -131,7 +134,7 @@ impl Folder {
 
     fn read_file(&self, path: &str, room: &mut Reservation) -> Attempt<mcpcast::Result<Contents>> {
         let read = match self.tree.root() {
-            Ok(root) => self.read_bytes(&root, path, room),
+            Ok(root) => self.load(&root, path, room),
             Err(error) => {
                 self.record_missing(path);
                 self.set_problem(Some(&error));
@@ -148,12 +151,7 @@ impl Folder {
         Attempt::Done(contents::of_file(read, Path::new(path), mime_type, self.encoding))
     }
 
-    fn read_bytes(
-        &self,
-        root: &Dir,
-        path: &str,
-        room: &mut Reservation,
-    ) -> Result<Vec<u8>, ReadError> {
+    fn load(&self, root: &Dir, path: &str, room: &mut Reservation) -> Result<Loaded, ReadError> {
         let (found_path, Entry::File { real, version }) =
             self.tree.find_any_spelling(root, path)?
         else {
@@ -164,9 +162,9 @@ impl Folder {
         if !is_announced || self.shadowed.contains(&self.uri(&found_path)) {
             return Err(ReadError::NotFound);
         }
-        let bytes = room.read_file(root.open(&real)?)?;
-        self.record_if_unindexed(&found_path, Some(version.with_contents(&bytes)));
-        Ok(bytes)
+        let loaded = Loaded::from_file(root.open(&real)?, room, Path::new(path), self.encoding)?;
+        self.record_if_unindexed(&found_path, Some(loaded.complete(version)));
+        Ok(loaded)
     }
 
     fn record_missing(&self, path: &str) {

@@ -103,6 +103,8 @@ impl Upstream {
             Err(self.busy(&response))
         } else if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT {
             Err(failed(Failure::Status(status)))
+        } else if matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE) {
+            Err(Error::not_found())
         } else {
             let has_moved =
                 response.url().path().trim_end_matches('/') != url.path().trim_end_matches('/');

@@ -74,8 +74,8 @@ impl Context {
     }
 
     /// The part of the text that the reader wants, if it is only a part. A handler whose contents
-    /// can be large may return [`Window::cut`] of them in place of the whole. Once it has been given
-    /// a window, its result is never shared with other callers.
+    /// can be large may return [`Window::cut`] of them in place of the whole. Once it has been
+    /// given a window, its result is never shared with other callers.
     pub fn window(&self) -> Option<Window> {
         let Some(Focus::Window(window)) = self.request.focus.as_deref() else { return None };
         self.request.mark_personal();

@@ -194,6 +194,9 @@ impl Resource {
 
     /// Like [`guard`](Self::guard), but it runs only for subscriptions. Use it where the handler
     /// itself finds out what a caller may read, as when it passes the caller on to another service.
+    ///
+    /// [`Error::not_found`](crate::Error::not_found) refuses a new subscription as `false` does.
+    /// But it keeps those that were granted, so that their clients hear of the deletion.
     pub fn subscribe_guard<H, A>(mut self, handler: H) -> Self
     where
         H: Handler<A, Output: IntoResult<bool> + 'static>,

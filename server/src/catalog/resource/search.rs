@@ -8,7 +8,8 @@ use crate::catalog::{Context, FromContext, Input, Result};
 pub struct SearchQuery {
     /// Words, or a plain question. It has no syntax.
     pub text: String,
-    /// A prefix or one resource's URI, if only that is to be searched. See [`covers`](Self::covers).
+    /// A prefix or one resource's URI, if only that is to be searched. See
+    /// [`covers`](Self::covers).
     pub under: Option<String>,
     /// The most hits to give.
     pub limit: usize,

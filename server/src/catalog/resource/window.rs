@@ -93,7 +93,8 @@ impl Window {
         Ok(contents)
     }
 
-    /// The length of the whole lines of `text` that fit, or else of the part of its first that does.
+    /// The length of the whole lines of `text` that fit, or else of the part of its first that
+    /// does.
     fn fitting_len(&self, text: &str) -> usize {
         let mut units = 0;
         let is_too_much = |&(_, character): &(usize, char)| {

@@ -71,8 +71,8 @@ impl Index {
         true
     }
 
-    /// The URIs under the `normalized` prefix that have changed for anyone since `position`, if they
-    /// are all known.
+    /// The URIs under the `normalized` prefix that have changed for anyone since `position`, if
+    /// they are all known.
     pub(in crate::subscriptions) fn changed_beneath(
         &self,
         normalized: &str,

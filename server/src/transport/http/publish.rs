@@ -106,7 +106,10 @@ impl HttpServer {
             self.telemetry.in_publish_span(&trace.unwrap_or_default(), self.publish(&head, body));
         match publish.await {
             Ok(count) => Json(json!({ "published": count })).into_response(),
-            Err(failure) => self.refusal(&head, &failure),
+            Err(failure) => {
+                self.mcp.dispatcher.note_failure(&failure);
+                self.refusal(&head, &failure)
+            }
         }
     }
 

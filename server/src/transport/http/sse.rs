@@ -123,8 +123,10 @@ impl Relay {
                 error_response(Some(id), self.revision, &FailureKind::Internal.because(message));
             result = self.relay(Framing::Events.frame(&error.into_vec())).await;
         }
-        if let Err(failure) = result {
-            tracing::debug!(%failure, "a response could not reach its stream");
+        if let Err(failure) = result
+            && *failure.kind() != FailureKind::UnknownSession
+        {
+            tracing::info!(%failure, "ending an HTTP+SSE session, since a response cannot reach it");
             self.service.sessions.end(self.session, &self.caller).await.ok();
         }
     }

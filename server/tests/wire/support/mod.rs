@@ -31,6 +31,13 @@ pub fn uri_of(bytes: usize) -> String {
     format!("doc://{}", "x".repeat(bytes - 6))
 }
 
+/// Splits the result of `read_resource` or `wait_for_changes` into its text and its token.
+#[track_caller]
+pub fn split_token(result: &str) -> (&str, &str) {
+    let (text, token) = result.rsplit_once("since: ").expect(result);
+    (text.trim_end(), token)
+}
+
 /// One string field of each item in a list.
 pub fn each(list: &Value, field: &str) -> Vec<String> {
     let items = list.as_array().unwrap_or_else(|| panic!("not a list: {list}"));

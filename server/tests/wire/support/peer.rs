@@ -163,6 +163,18 @@ impl Peer {
         self.send("tools/call", json!({ "name": tool, "arguments": arguments })).await
     }
 
+    /// The text of a tool call that went well.
+    pub async fn tool_text(&self, tool: &str, arguments: Value) -> String {
+        self.call(tool, arguments).await.text().await
+    }
+
+    /// The text of a tool call that failed in a way that the model is shown.
+    pub async fn tool_error(&self, tool: &str, arguments: Value) -> String {
+        let result = self.call(tool, arguments).await.result().await;
+        assert_eq!(result["isError"], true, "{result}");
+        result["content"][0]["text"].as_str().unwrap().to_owned()
+    }
+
     pub async fn subscribe(&self, uri: &str) {
         assert_eq!(self.ok("resources/subscribe", json!({ "uri": uri })).await, json!({}));
     }
