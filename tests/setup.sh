@@ -84,6 +84,23 @@ from_npm() {
   npm --prefix "$1" ls >/dev/null 2>&1 || npm --prefix "$1" ci --no-audit --no-fund --loglevel=error
 }
 
+# build_release VERSION COMMIT
+# It gets a target directory of its own, since Cargo would take its crates for those of this tree.
+build_release() {
+  git cat-file -e "$2^{commit}" 2>/dev/null || {
+    echo "The tests run mcpcast $1, which is built from commit $2, and this copy lacks that commit." >&2
+    echo "Use a full clone, or run 'git fetch --unshallow' in a shallow one." >&2
+    exit 1
+  }
+  echo "Building mcpcast $1 from the repository's history"
+  (
+    sources=$(mktemp -d) && trap 'rm -r "$sources"' EXIT &&
+      git archive "$2" | tar -x -C "$sources" && cd "$sources" &&
+      cargo build --quiet --locked --package mcpcast-cli --target-dir target &&
+      mv target/debug/mcpcast "$tools/bin/mcpcast-$1"
+  ) || give_up "mcpcast-$1"
+}
+
 has cargo || give_up "Rust (https://rustup.rs)"
 has redis-server || from_debian redis-server
 has openssl || from_debian openssl
@@ -93,6 +110,7 @@ has promtool || unpack_promtool
 # These are run rather than looked for, since a kept copy may have outlived its libraries.
 haproxy -v >/dev/null 2>&1 || unpack_server haproxy
 nginx -v >/dev/null 2>&1 || unpack_server nginx
+mcpcast-0.1.0 --version >/dev/null 2>&1 || build_release 0.1.0 ab205bc475436a2cc964d18a7156354fabe6f015
 has valkey-server || from_conda_forge valkey-server valkey-server
 node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null ||
   from_conda_forge nodejs=22 node npm npx

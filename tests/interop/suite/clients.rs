@@ -3,14 +3,14 @@
 use std::process::Stdio;
 
 use mcpcast::Revision::{self, V2024_11_05, V2025_11_25, V2026_07_28};
-use mcpcast_testkit::within;
+use mcpcast_testkit::{built_program, within};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use crate::fixture::{Fixture, Report};
-use crate::programs::{Cluster, SETUP_HINT, built_program, command, follow_log};
+use crate::programs::{Cluster, SETUP_HINT, command, follow_log};
 use crate::{issuer, rust_client};
 
 #[derive(Clone, Copy)]

@@ -2,23 +2,14 @@
 
 use std::ffi::OsStr;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
 use std::process::Stdio;
 
-use mcpcast_testkit::{Redis, RoundRobin, eventually, free_port};
+use mcpcast_testkit::{Redis, RoundRobin, built_program, eventually, free_port};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
 
 pub const SETUP_HINT: &str = "`tests/run` builds and installs all that these tests need";
-
-/// Finds a program that Cargo built beside this test, such as `mcpcast` or `examples/notebook`.
-pub fn built_program(name: &str) -> PathBuf {
-    let this = std::env::current_exe().unwrap();
-    let program = this.ancestors().nth(2).unwrap().join(name);
-    assert!(program.exists(), "{} is missing: {SETUP_HINT}", program.display());
-    program
-}
 
 /// A command that runs in this package's folder, and ends with the test.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
