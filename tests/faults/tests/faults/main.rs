@@ -7,6 +7,7 @@ mod bounded;
 mod checker;
 mod churn;
 mod faults;
+mod mixed_releases;
 mod outage;
 mod scenarios;
 mod support;

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use futures_util::future::join_all;
 use mcpcast_testkit::{Cluster, Redis, RoundRobin, Sentinel};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
+use crate::checker::Sources::{self, Files, Handlers};
 use crate::checker::{Checker, Tolerance};
 use crate::faults::Fault::{self, *};
 use crate::faults::{Backend, Deployment};
@@ -18,22 +19,36 @@ use crate::support::{Node, RawClient, SourceOfTruth, env_number};
 const NODE_AND_CLIENT_FAULTS: [Fault; 4] = [KillNode, RollingRestart, ClientsLeave, ClientsStall];
 const LINK_FAULTS: [Fault; 4] = [CutLink, DelayLink, StallLink, SilentLink];
 const REDIS_FAULTS: [Fault; 4] = [RestartRedis, RestartRedisEmpty, FlushAll, OutOfMemory];
+const LOST_WRITE_FAULTS: [Fault; 3] = [RollBack, MoveName, MoveNameAndKillPrimary];
+const SOURCE_FAULTS: [Fault; 5] = [SwapDirectory, SwapLink, StopAllNodes, KillAllNodes, Deploy];
 const SENTINEL_FAULTS: [Fault; 2] = [Failover, KillPrimary];
 const CLUSTER_FAULTS: [Fault; 3] = [Failover, KillPrimary, MoveSlot];
 
+/// Makes drains brief, and has nodes renew their sessions every 30 s. A renewal is the latest that
+/// a node finds a session to be gone, and so it must come within the time to catch up.
+fn short_waits() -> Value {
+    json!({ "drain_delay_ms": 200, "session_idle_ms": 120_000 })
+}
+
 /// Injects all of `faults` in a random order, again and again until `min_duration` has passed. From
 /// the second time on, a node or the clients may fail together with Redis.
-async fn run(name: &str, backend: Backend, faults: &[Fault], min_duration: Duration) {
+async fn run(
+    name: &str,
+    backend: Backend,
+    sources: Sources,
+    faults: &[Fault],
+    min_duration: Duration,
+) {
     let seed = env_number("SEED", 1);
     let mut rng = Rng::with_seed(seed);
-    let deployment = Deployment::start(backend, json!({}), &mut rng).await;
+    let deployment = Deployment::start(backend, sources, &short_waits(), &mut rng).await;
     let started = Instant::now();
     let mut faults = faults.to_vec();
     let mut rounds = BTreeMap::new();
     while rounds.is_empty() || started.elapsed() < min_duration {
         rng.shuffle(&mut faults);
         for &fault in &faults {
-            let may_pair = rounds.contains_key(&fault) && !NODE_AND_CLIENT_FAULTS.contains(&fault);
+            let may_pair = rounds.contains_key(&fault) && fault.may_pair();
             let other = rng.choice([Nothing, Nothing, KillNode, ClientsLeave]).filter(|_| may_pair);
             println!("{name}, {:.0?}: {fault:?} and {other:?}", started.elapsed());
             Box::pin(deployment.run_round(fault, other.unwrap_or(Nothing), &mut rng)).await;
@@ -50,48 +65,87 @@ async fn run(name: &str, backend: Backend, faults: &[Fault], min_duration: Durat
 #[tokio::test]
 async fn nobody_is_stale_after_faults_of_nodes_clients_links_and_redis() {
     let faults = [NODE_AND_CLIENT_FAULTS, LINK_FAULTS, REDIS_FAULTS].concat();
-    run("one Redis", Backend::single().await, &faults, Duration::ZERO).await;
+    run("one Redis", Backend::single().await, Handlers, &faults, Duration::ZERO).await;
 }
 
 #[tokio::test]
 async fn nobody_is_stale_after_sentinel_failovers() {
-    run("Sentinel", Backend::Sentinel(Sentinel::start().await), &SENTINEL_FAULTS, Duration::ZERO)
-        .await;
+    let backend = Backend::Sentinel(Sentinel::start().await);
+    run("Sentinel", backend, Handlers, &SENTINEL_FAULTS, Duration::ZERO).await;
 }
 
 #[tokio::test]
 async fn nobody_is_stale_after_cluster_failovers_and_a_slot_move() {
-    run("Cluster", Backend::Cluster(Cluster::start().await), &CLUSTER_FAULTS, Duration::ZERO).await;
+    let backend = Backend::Cluster(Cluster::start().await);
+    run("Cluster", backend, Handlers, &CLUSTER_FAULTS, Duration::ZERO).await;
 }
 
-async fn long_run(name: &str, backend: Backend, faults: &[Fault]) {
+#[tokio::test]
+async fn no_subscription_is_silently_lost_when_redis_restarts_from_an_older_dump() {
+    run("rollback", Backend::single().await, Handlers, &[RollBack], Duration::ZERO).await;
+}
+
+#[tokio::test]
+async fn nobody_is_stale_after_a_name_moves_to_a_promoted_replica() {
+    let faults = [MoveName, MoveNameAndKillPrimary];
+    run("moved name", Backend::single().await, Handlers, &faults, Duration::ZERO).await;
+}
+
+#[tokio::test]
+async fn nobody_is_stale_after_the_served_folder_is_swapped() {
+    let faults = [SwapDirectory, SwapLink];
+    run("swaps", Backend::single().await, Files, &faults, Duration::ZERO).await;
+}
+
+#[tokio::test]
+async fn nobody_is_stale_after_files_are_edited_while_nodes_are_down() {
+    let faults = [KillNode, StopAllNodes, KillAllNodes];
+    run("downtime", Backend::single().await, Files, &faults, Duration::ZERO).await;
+}
+
+#[tokio::test]
+async fn nobody_is_stale_after_a_deploy_changes_the_configuration() {
+    run("deploy", Backend::single().await, Files, &[Deploy], Duration::ZERO).await;
+}
+
+async fn long_run(name: &str, backend: Backend, sources: Sources, faults: &[Fault]) {
     let min_duration = Duration::from_mins(env_number("MINUTES", 10));
-    run(name, backend, &[faults, &NODE_AND_CLIENT_FAULTS].concat(), min_duration).await;
+    run(name, backend, sources, &[faults, &NODE_AND_CLIENT_FAULTS].concat(), min_duration).await;
 }
 
 #[tokio::test]
 #[ignore = "runs for MINUTES, ten by default"]
 async fn long_run_on_one_redis() {
-    long_run("one Redis", Backend::single().await, &[LINK_FAULTS, REDIS_FAULTS].concat()).await;
+    let faults = [&LINK_FAULTS[..], &REDIS_FAULTS, &LOST_WRITE_FAULTS].concat();
+    long_run("one Redis", Backend::single().await, Handlers, &faults).await;
+}
+
+#[tokio::test]
+#[ignore = "runs for MINUTES, ten by default"]
+async fn long_run_of_the_binary() {
+    let faults = [&SOURCE_FAULTS[..], &LINK_FAULTS, &REDIS_FAULTS, &LOST_WRITE_FAULTS].concat();
+    long_run("the binary", Backend::single().await, Files, &faults).await;
 }
 
 #[tokio::test]
 #[ignore = "runs for MINUTES, ten by default"]
 async fn long_run_on_sentinel() {
-    long_run("Sentinel", Backend::Sentinel(Sentinel::start().await), &SENTINEL_FAULTS).await;
+    long_run("Sentinel", Backend::Sentinel(Sentinel::start().await), Handlers, &SENTINEL_FAULTS)
+        .await;
 }
 
 #[tokio::test]
 #[ignore = "runs for MINUTES, ten by default"]
 async fn long_run_on_cluster() {
-    long_run("Cluster", Backend::Cluster(Cluster::start().await), &CLUSTER_FAULTS).await;
+    long_run("Cluster", Backend::Cluster(Cluster::start().await), Handlers, &CLUSTER_FAULTS).await;
 }
 
 #[tokio::test]
 async fn the_checker_fails_a_hub_that_drops_messages_silently() {
     let mut rng = Rng::with_seed(env_number("SEED", 1));
+    let settings = json!({ "lossy": true });
     let mut deployment =
-        Deployment::start(Backend::single().await, json!({ "lossy": true }), &mut rng).await;
+        Deployment::start(Backend::single().await, Handlers, &settings, &mut rng).await;
     deployment.checker.assert_no_violations("before the first publish");
     deployment.checker.catch_up_timeout = Duration::from_secs(3);
     // The last is a stale copy of an uncached resource, which only a lost notification explains.
@@ -124,12 +178,12 @@ async fn a_rolling_restart_under_load_fails_no_request_and_loses_no_session() {
         }
     };
     let checker =
-        Checker::start(RawClient::to([proxy.addr()]), truth, &mut Rng::with_seed(1)).await;
+        Checker::start(RawClient::to([proxy.addr()]), truth, Handlers, &mut Rng::with_seed(1))
+            .await;
     let before = checker.client.stats().clone();
     let restart_all = async {
         for node in &nodes {
-            node.drain().await;
-            node.restart().await;
+            node.drain_and_restart().await;
         }
     };
     tokio::select! {

@@ -6,6 +6,7 @@ use backon::{ConstantBuilder, Retryable};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio::time::sleep;
 
+use super::Sources;
 use crate::support::{RawClient, RequestError, SourceOfTruth};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
@@ -23,6 +24,8 @@ pub enum Tolerance {
     LoseSessions,
     /// There may be two primaries.
     StaleReads,
+    /// A node may lack a resource, since its folder is being replaced or its configuration is old.
+    MissingResources,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +45,7 @@ pub struct Stats {
 pub struct CheckedClient {
     pub raw: RawClient,
     pub truth: Arc<SourceOfTruth>,
+    pub sources: Sources,
     state: Mutex<State>,
 }
 
@@ -55,8 +59,8 @@ struct State {
 }
 
 impl CheckedClient {
-    pub fn new(raw: RawClient, truth: Arc<SourceOfTruth>) -> Self {
-        Self { raw, truth, state: Mutex::default() }
+    pub fn new(raw: RawClient, truth: Arc<SourceOfTruth>, sources: Sources) -> Self {
+        Self { raw, truth, sources, state: Mutex::default() }
     }
 
     pub fn tolerate(&self, tolerance: Tolerance) {
@@ -75,12 +79,15 @@ impl CheckedClient {
         self.state.lock().violations.clone()
     }
 
-    /// Changes the resource and publishes that, retrying until a publish succeeds.
+    /// Changes the resource. Unless the nodes watch it, this also publishes the change, retrying
+    /// until a publish succeeds.
     pub async fn change(&self, uri: &str) {
         let version = self.truth.bump(uri);
-        let uris = [uri.to_owned()];
-        let publish = || async { self.check(self.raw.publish(&uris).await) };
-        publish.retry(RETRY_POLICY).await.expect("the retries have no limit");
+        if self.sources == Sources::Handlers {
+            let uris = [uri.to_owned()];
+            let publish = || async { self.check(self.raw.publish(&uris).await) };
+            publish.retry(RETRY_POLICY).await.expect("the retries have no limit");
+        }
         let mut state = self.state.lock();
         state.stats.publishes += 1;
         let published = state.published.entry(uri.into()).or_default();
@@ -99,6 +106,10 @@ impl CheckedClient {
             }
             // The loss of a session is checked when its stream next opens.
             Err(RequestError::NoSession) if session.is_some() => Err(RequestError::Unavailable),
+            // The round that excuses this may have ended while the answer was on its way.
+            Err(RequestError::NoResource(_)) if tolerance == Tolerance::MissingResources => {
+                Err(RequestError::Unavailable)
+            }
             other => other,
         };
         let Ok(version) = self.check(result) else {
@@ -127,6 +138,9 @@ impl CheckedClient {
             }
             RequestError::NoSession if tolerance != Tolerance::LoseSessions => {
                 self.record_violation("lost session: 404 although Redis kept its data".into());
+            }
+            RequestError::NoResource(answer) if tolerance != Tolerance::MissingResources => {
+                self.record_violation(format!("missing resource: {answer}"));
             }
             _ => {}
         }

@@ -5,6 +5,7 @@
 //! by a later one, and shows as a subscriber that never catches up.
 
 mod checked_client;
+mod sources;
 mod subscriber;
 
 use std::pin::pin;
@@ -14,6 +15,8 @@ use std::time::Duration;
 pub use checked_client::{CheckedClient, Tolerance};
 use fastrand::Rng;
 use futures_util::future::{join, join_all};
+use mcpcast_testkit::eventually;
+pub use sources::Sources;
 pub use subscriber::StreamMode;
 use subscriber::{Subscriber, SubscriberKind};
 use tokio::sync::watch;
@@ -22,12 +25,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::support::{RawClient, SourceOfTruth};
 
-const RESOURCES: usize = 200;
-/// How many resources change often enough for publishes, cache fills and reads to race. Every
-/// subscriber watches these.
-const HOT: usize = 2;
 const SUBSCRIBERS: usize = 18;
-const SUBSCRIPTIONS: usize = 12;
 const PUBLISHERS: u64 = 4;
 
 pub struct Checker {
@@ -39,29 +37,24 @@ pub struct Checker {
     _tasks: JoinSet<()>,
 }
 
-/// Every other resource is cached.
-fn uri(index: usize) -> String {
-    format!("{}://{}", ["cached", "plain"][index % 2], index + 1)
-}
-
-pub fn random_uri(rng: &mut Rng) -> String {
-    uri(if rng.u8(..4) == 0 { rng.usize(..HOT) } else { rng.usize(HOT..RESOURCES) })
-}
-
 impl Checker {
     /// Returns once every subscriber is connected and holds all that it watches.
-    pub async fn start(raw: RawClient, truth: Arc<SourceOfTruth>, rng: &mut Rng) -> Self {
+    pub async fn start(
+        raw: RawClient,
+        truth: Arc<SourceOfTruth>,
+        sources: Sources,
+        rng: &mut Rng,
+    ) -> Self {
         use SubscriberKind::{Session, SessionWithEventIds, Sessionless};
 
-        let client = Arc::new(CheckedClient::new(raw, truth));
+        let client = Arc::new(CheckedClient::new(raw, truth, sources));
         let stream_mode = watch::Sender::new(StreamMode::Reading);
         let mut subscribers = Vec::new();
         let mut tasks = JoinSet::new();
         for kind in
             [Sessionless, Session, SessionWithEventIds].into_iter().cycle().take(SUBSCRIBERS)
         {
-            let cold = rng.choose_multiple(HOT..RESOURCES, SUBSCRIPTIONS - HOT);
-            let uris = (0..HOT).chain(cold).map(uri).collect();
+            let uris = sources.choose_subscriptions(rng);
             let subscriber = Arc::new(Subscriber::new(kind, uris, client.clone()));
             tasks.spawn(subscriber.clone().run(stream_mode.subscribe()));
             subscribers.push(subscriber);
@@ -90,9 +83,32 @@ impl Checker {
         self.client.tolerate(Tolerance::None);
     }
 
+    /// Changes some resources without publishing that.
+    pub fn change_unannounced(&self, rng: &mut Rng) {
+        for uri in self.client.sources.random_batch(rng) {
+            self.client.truth.bump(&uri);
+        }
+    }
+
+    /// Has every subscriber that is in a session subscribe to `uri` as well, through `raw`. Returns
+    /// once they have all read it.
+    pub async fn subscribe_sessions_to(&self, uri: &str, raw: &RawClient) {
+        join_all(self.subscribers.iter().map(|subscriber| subscriber.subscribe_to(uri, raw))).await;
+    }
+
+    /// Has every subscriber close its stream, and open another after `meanwhile`.
+    pub async fn reconnect_after(&self, meanwhile: impl Future<Output = ()>) {
+        let connected = || self.subscribers.iter().filter(|one| one.is_connected()).count();
+        self.stream_mode.send_replace(StreamMode::Away);
+        eventually("every stream is closed", || async { connected() == 0 }).await;
+        meanwhile.await;
+        self.stream_mode.send_replace(StreamMode::Reading);
+        eventually("every stream is open", || async { connected() == SUBSCRIBERS }).await;
+    }
+
     async fn publish(&self, mut rng: Rng, fault_is_over: &watch::Sender<bool>) {
         while !*fault_is_over.borrow() {
-            let uri = random_uri(&mut rng);
+            let uri = self.client.sources.random_uri(&mut rng);
             self.client.change(&uri).await;
             // An immediate read, most likely on another node, is the hardest to keep fresh.
             self.client.read(None, &uri).await;
@@ -103,7 +119,7 @@ impl Checker {
     /// Keeps the caches full, so that there is something in them to go stale.
     async fn read_at_random(&self, mut rng: Rng, fault_is_over: &watch::Sender<bool>) {
         while !*fault_is_over.borrow() {
-            let uris = [(); 4].map(|()| random_uri(&mut rng));
+            let uris = [(); 4].map(|()| self.client.sources.random_uri(&mut rng));
             join_all(uris.iter().map(|uri| self.client.read(None, uri))).await;
             sleep(Duration::from_millis(30)).await;
         }

@@ -3,11 +3,12 @@ use std::sync::Arc;
 
 use backon::Retryable;
 use futures_util::future::join_all;
+use mcpcast_testkit::eventually;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use super::checked_client::{CheckedClient, RETRY_POLICY};
-use crate::support::{EventStream, RequestError, padded_uri};
+use crate::support::{EventStream, LIST, RawClient, RequestError, padded_uri};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SubscriberKind {
@@ -32,7 +33,6 @@ pub enum StreamMode {
 /// A client that keeps a copy of some resources.
 pub struct Subscriber {
     kind: SubscriberKind,
-    uris: Vec<String>,
     client: Arc<CheckedClient>,
     state: Mutex<State>,
     /// Wakes [`Self::read_dirty`].
@@ -41,6 +41,8 @@ pub struct Subscriber {
 
 #[derive(Default)]
 struct State {
+    /// What it keeps a copy of.
+    uris: Vec<String>,
     session: Option<String>,
     last_event_id: Option<String>,
     connected: bool,
@@ -52,11 +54,34 @@ struct State {
 
 impl Subscriber {
     pub fn new(kind: SubscriberKind, uris: Vec<String>, client: Arc<CheckedClient>) -> Self {
-        Self { kind, uris, client, state: Mutex::default(), marked_dirty: Notify::new() }
+        let state = Mutex::new(State { uris, ..State::default() });
+        Self { kind, client, state, marked_dirty: Notify::new() }
     }
 
     pub async fn run(self: Arc<Self>, mode: watch::Receiver<StreamMode>) {
         tokio::join!(self.follow_streams(mode), self.read_dirty());
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.state.lock().connected
+    }
+
+    /// Adds `uri` to the subscriptions of its session, if it has one, and reads it.
+    pub async fn subscribe_to(&self, uri: &str, raw: &RawClient) {
+        let session = {
+            let mut state = self.state.lock();
+            let Some(session) = state.session.clone() else { return };
+            if state.uris.iter().any(|held| held == uri) {
+                return;
+            }
+            state.uris.push(uri.into());
+            session
+        };
+        // If the session has been lost, the next one subscribes to all of `uris`.
+        let _ = self.subscribe(raw, &session, uri).await;
+        self.mark_dirty([uri.into()]);
+        let has_copy = || async { self.state.lock().copies.contains_key(uri) };
+        eventually("the new subscription is read", has_copy).await;
     }
 
     /// Describes each way in which the subscriber is not up to date.
@@ -64,7 +89,7 @@ impl Subscriber {
         let state = self.state.lock();
         let kind = self.kind;
         let mut problems = Vec::new();
-        for uri in &self.uris {
+        for uri in &state.uris {
             let copy = state.copies.get(uri);
             let latest = self.client.truth.version(uri);
             if copy != Some(&latest) {
@@ -114,10 +139,11 @@ impl Subscriber {
 
     async fn open_stream(&self) -> Result<EventStream, RequestError> {
         let raw = &self.client.raw;
-        let subscriptions = [&self.uris[..], &[padded_uri()]].concat();
+        let uris = self.state.lock().uris.clone();
+        let subscriptions = [&uris[..], &[padded_uri()]].concat();
         if self.kind == SubscriberKind::Sessionless {
             let stream = raw.listen(&subscriptions).await?;
-            self.mark_dirty(self.uris.clone());
+            self.mark_dirty(uris);
             return Ok(stream);
         }
         let existing_session = self.state.lock().session.clone();
@@ -127,13 +153,24 @@ impl Subscriber {
         }
         let session = raw.begin_session().await?;
         self.client.stats().sessions += 1;
-        for uri in &subscriptions {
-            let subscribe = || async { self.client.check(raw.subscribe(&session, uri).await) };
-            subscribe.retry(RETRY_POLICY).when(|error| *error != RequestError::NoSession).await?;
+        // A session hears of changes to the list without asking.
+        for uri in subscriptions.iter().filter(|uri| *uri != LIST) {
+            self.subscribe(raw, &session, uri).await?;
         }
         self.state.lock().session = Some(session.clone());
-        self.mark_dirty(self.uris.clone());
+        self.mark_dirty(uris);
         raw.open_stream(&session, None).await
+    }
+
+    /// Tries until the subscription is granted, or the session turns out to be lost.
+    async fn subscribe(
+        &self,
+        raw: &RawClient,
+        session: &str,
+        uri: &str,
+    ) -> Result<(), RequestError> {
+        let subscribe = || async { self.client.check(raw.subscribe(session, uri).await) };
+        subscribe.retry(RETRY_POLICY).when(|error| *error != RequestError::NoSession).await
     }
 
     /// Marks each announced URI as dirty, until the stream ends or `mode` says to leave it.
@@ -147,11 +184,11 @@ impl Subscriber {
                 _ = mode.changed() => {}
                 changed = stream.changed(), if current_mode == StreamMode::Reading => match changed {
                     None => return,
-                    Some(uri) if self.uris.contains(&uri) => {
+                    Some(uri) if self.state.lock().uris.contains(&uri) => {
                         self.client.stats().notifications += 1;
                         self.mark_dirty([uri]);
                     }
-                    Some(uri) if uri == padded_uri() => {}
+                    Some(uri) if uri == padded_uri() || uri == LIST => {}
                     Some(uri) => self.client.record_violation(format!("never subscribed to {uri}")),
                 },
             }

@@ -1,25 +1,38 @@
 //! A deployment of three nodes on some form of Redis, and the faults that can be injected into it.
 
+mod backend;
+mod lost_writes;
+mod sources;
+
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use backend::Backend;
+use backend::{inject_on_cluster, inject_on_single};
 use fastrand::Rng;
 use futures_util::future::join_all;
-use mcpcast::hub::{Hub, Notification, RedisHub, Topic};
-use mcpcast_testkit::{Cluster, Link, Redis, Sentinel, eventually};
-use serde_json::{Value, json};
+use mcpcast_testkit::built_program;
+use serde_json::Value;
 use tokio::time::sleep;
 
-use crate::checker::{Checker, StreamMode, Tolerance, random_uri};
-use crate::support::{Node, RawClient, SourceOfTruth, padded_uri};
-
-const TOPIC_KEY: &str = "mcpcast:{notifications}:state";
+use crate::checker::{Checker, Sources, StreamMode, Tolerance};
+use crate::support::{Node, POLITE_TOKEN, RawClient, Site, SourceOfTruth, padded_uri};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     Nothing,
     KillNode,
     RollingRestart,
+    /// Every node is stopped, and files are edited before the first is back.
+    StopAllNodes,
+    /// The same, with `SIGKILL`.
+    KillAllNodes,
+    /// `mv site old && mv next site`, where `site` is the served folder's parent.
+    SwapDirectory,
+    /// The served folder is a link, and is pointed elsewhere.
+    SwapLink,
+    /// A rolling restart that changes one resource of the configuration and adds another.
+    Deploy,
     ClientsLeave,
     ClientsStall,
     CutLink,
@@ -30,6 +43,12 @@ pub enum Fault {
     RestartRedisEmpty,
     FlushAll,
     OutOfMemory,
+    /// Redis is killed, and starts from a dump that is older than some subscriptions.
+    RollBack,
+    /// The name in a `redis://` URL moves to a promoted replica, and the old primary runs on.
+    MoveName,
+    /// The same, but the old primary is killed once the name has moved for every node.
+    MoveNameAndKillPrimary,
     /// The old primary keeps running, and the writes that it acknowledges are lost.
     Failover,
     KillPrimary,
@@ -39,35 +58,31 @@ pub enum Fault {
 impl Fault {
     fn tolerance(self) -> Tolerance {
         match self {
-            Self::RestartRedisEmpty | Self::FlushAll => Tolerance::LoseSessions,
-            Self::Failover | Self::KillPrimary => Tolerance::StaleReads,
+            Self::RestartRedisEmpty | Self::FlushAll | Self::RollBack => Tolerance::LoseSessions,
+            Self::Failover | Self::KillPrimary | Self::MoveName | Self::MoveNameAndKillPrimary => {
+                Tolerance::StaleReads
+            }
+            Self::SwapDirectory | Self::Deploy => Tolerance::MissingResources,
             _ => Tolerance::None,
         }
     }
-}
 
-pub enum Backend {
-    /// One Redis, which each node reaches through its own link.
-    Single {
-        redis: Redis,
-        links: Vec<Link>,
-    },
-    Sentinel(Sentinel),
-    Cluster(Cluster),
-}
-
-impl Backend {
-    pub async fn single() -> Self {
-        let redis = Redis::start().await;
-        let links = join_all([redis.link(), redis.link(), redis.link()]).await;
-        Self::Single { redis, links }
-    }
-
-    fn url(&self, node: usize) -> String {
+    /// Whether a node may be killed, or the clients may leave, at the same time.
+    pub fn may_pair(self) -> bool {
         match self {
-            Self::Single { links, .. } => links[node].url(),
-            Self::Sentinel(sentinel) => sentinel.url(),
-            Self::Cluster(cluster) => cluster.url(),
+            // These act on the nodes or the clients themselves.
+            Self::KillNode
+            | Self::RollingRestart
+            | Self::StopAllNodes
+            | Self::KillAllNodes
+            | Self::Deploy
+            | Self::ClientsLeave
+            | Self::ClientsStall => false,
+            // A node refuses to start while its folder is missing.
+            Self::SwapDirectory => false,
+            // Only a running node that saw a lost subscription can know of the loss.
+            Self::RollBack => false,
+            _ => true,
         }
     }
 }
@@ -76,17 +91,32 @@ pub struct Deployment {
     pub checker: Checker,
     nodes: Vec<Node>,
     backend: Backend,
+    /// What the nodes serve, if they are the binary.
+    site: Option<Site>,
 }
 
 impl Deployment {
-    pub async fn start(backend: Backend, mut settings: Value, rng: &mut Rng) -> Self {
-        settings["drain_delay_ms"] = json!(200);
+    pub async fn start(
+        backend: Backend,
+        sources: Sources,
+        settings: &Value,
+        rng: &mut Rng,
+    ) -> Self {
         let truth = Arc::new(SourceOfTruth::new());
-        let urls = [0, 1, 2].map(|node| backend.url(node));
-        let nodes = join_all(urls.iter().map(|url| Node::start(url, &truth, &settings))).await;
-        let checker =
-            Checker::start(RawClient::to(nodes.iter().map(|node| node.addr)), truth, rng).await;
-        Self { checker, nodes, backend }
+        let site = (sources == Sources::Files).then(|| Site::new(truth.clone(), sources.uris()));
+        let start_node = async |node| match &site {
+            Some(site) => {
+                Node::serve(&built_program("mcpcast"), &backend.url(node), site, settings).await
+            }
+            None => Node::start(&backend.url(node), &truth, settings).await,
+        };
+        let nodes = join_all([0, 1, 2].map(start_node)).await;
+        let mut raw = RawClient::to(nodes.iter().map(|node| node.addr));
+        if site.is_some() {
+            raw = raw.with_token(POLITE_TOKEN);
+        }
+        let checker = Checker::start(raw, truth, sources, rng).await;
+        Self { checker, nodes, backend, site }
     }
 
     /// Runs one round of the checker, during which `fault` and `meanwhile` are injected together.
@@ -112,19 +142,32 @@ impl Deployment {
             }
             (Fault::RollingRestart, _) => {
                 for node in &self.nodes {
-                    node.drain().await;
-                    node.restart().await;
+                    node.drain_and_restart().await;
                 }
             }
+            (Fault::StopAllNodes | Fault::KillAllNodes, _) => {
+                self.edit_while_all_are_down(fault, &mut rng).await;
+            }
+            (Fault::SwapDirectory | Fault::SwapLink, _) => {
+                self.swap(fault, &mut rng);
+                // The edits that follow show whether the nodes watch the new folder.
+                sleep(duration).await;
+            }
+            (Fault::Deploy, _) => self.deploy().await,
             (Fault::ClientsLeave, _) => {
                 self.set_stream_mode_during(StreamMode::Away, sleep(duration)).await;
             }
             (Fault::ClientsStall, _) => {
                 self.set_stream_mode_during(StreamMode::Stalled, self.fill_buffers()).await;
             }
-            (_, Backend::Single { redis, links }) => {
+            (Fault::RollBack, Backend::Single(single)) => self.roll_back(single, &mut rng).await,
+            (Fault::MoveName | Fault::MoveNameAndKillPrimary, Backend::Single(single)) => {
+                self.move_name(fault, single, victim, duration, &mut rng).await;
+            }
+            (_, Backend::Single(single)) => {
+                let links = &single.links;
                 let links = if rng.u8(..4) == 0 { &links[..] } else { &links[victim..=victim] };
-                inject_on_single(fault, redis, links, duration, &mut rng).await;
+                inject_on_single(fault, &single.redis(), links, duration, &mut rng).await;
             }
             (_, Backend::Sentinel(sentinel)) => {
                 self.inject_on_sentinel(fault, sentinel, &mut rng).await;
@@ -150,112 +193,4 @@ impl Deployment {
             let _ = self.checker.client.raw.publish(&[padded_uri()]).await;
         }
     }
-
-    async fn inject_on_sentinel(&self, fault: Fault, sentinel: &Sentinel, rng: &mut Rng) {
-        sentinel.replicate().await;
-        if fault == Fault::KillPrimary {
-            sentinel.kill_primary().await.restart().await;
-        } else {
-            // This publisher never learns of the failover, so all that it publishes is lost.
-            let stale_publisher = RedisHub::connect(&sentinel.primary().await.url()).await.unwrap();
-            sentinel.failover().await;
-            join_all(self.nodes.iter().map(Node::ready)).await;
-            sleep(Duration::from_secs(2)).await;
-            for uri in [(); 40].map(|()| random_uri(rng)) {
-                self.checker.client.truth.bump(&uri);
-                let lost = stale_publisher
-                    .publish(Topic::notifications(), Notification::resource_updated(uri));
-                lost.await.expect("the old primary acknowledges");
-            }
-        }
-        // Stale reads are tolerated until there is only one primary again.
-        sentinel.replicate().await;
-    }
-}
-
-async fn inject_on_single(
-    fault: Fault,
-    redis: &Redis,
-    links: &[Link],
-    duration: Duration,
-    rng: &mut Rng,
-) {
-    // This may fall on either side of the time after which a node gives up on a silent link.
-    let variable_duration = duration * rng.u32(1..=5);
-    match fault {
-        Fault::CutLink => {
-            for link in links {
-                link.cut();
-            }
-            sleep(duration).await;
-        }
-        Fault::DelayLink => {
-            for link in links {
-                link.delay(Duration::from_millis(rng.u64(20..700)));
-            }
-            sleep(duration * 2).await;
-        }
-        Fault::StallLink => {
-            for link in links {
-                link.stall();
-            }
-            sleep(variable_duration).await;
-        }
-        Fault::SilentLink => {
-            for link in links {
-                link.drop_silently();
-            }
-            sleep(variable_duration).await;
-        }
-        _ => return inject_on_redis(fault, redis, duration).await,
-    }
-    for link in links {
-        link.restore();
-    }
-}
-
-async fn inject_on_redis(fault: Fault, redis: &Redis, duration: Duration) {
-    match fault {
-        Fault::RestartRedis => {
-            redis.stop().await;
-            sleep(duration).await;
-            redis.restart_with_data().await;
-        }
-        Fault::RestartRedisEmpty => {
-            redis.kill();
-            sleep(duration).await;
-            redis.restart().await;
-        }
-        Fault::FlushAll => {
-            redis.command(&["FLUSHALL"]).await;
-            sleep(duration).await;
-        }
-        Fault::OutOfMemory => {
-            redis.command(&["CONFIG", "SET", "maxmemory", "1"]).await;
-            sleep(duration).await;
-            redis.command(&["CONFIG", "SET", "maxmemory", "0"]).await;
-        }
-        _ => panic!("{fault:?} needs Sentinel or Cluster"),
-    }
-}
-
-async fn inject_on_cluster(fault: Fault, cluster: &Cluster, duration: Duration) {
-    cluster.replicate(TOPIC_KEY).await;
-    match fault {
-        Fault::Failover => {
-            cluster.failover(TOPIC_KEY).await;
-        }
-        Fault::KillPrimary => cluster.kill_owner(TOPIC_KEY).await.restart().await,
-        Fault::MoveSlot => {
-            let moving = cluster.begin_move(TOPIC_KEY).await;
-            sleep(duration).await;
-            moving.finish().await;
-        }
-        _ => panic!("{fault:?} needs a single Redis"),
-    }
-    for node in cluster.nodes() {
-        let is_whole = || async { !node.command(&["CLUSTER", "NODES"]).await.contains("fail") };
-        eventually("the Cluster is whole again", is_whole).await;
-    }
-    cluster.replicate(TOPIC_KEY).await;
 }

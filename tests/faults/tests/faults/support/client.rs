@@ -1,10 +1,9 @@
 use std::net::SocketAddr;
 
-use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use serde_json::{Value, json};
-use sse_stream::{Sse, SseStream};
+
+use super::{EventStream, LIST};
 
 const SESSIONLESS: &str = "2026-07-28";
 const WITH_SESSIONS: &str = "2025-11-25";
@@ -17,6 +16,8 @@ pub enum RequestError {
     Unavailable,
     /// The node answered 404.
     NoSession,
+    /// The node does not have the resource, or its folder is missing.
+    NoResource(String),
     /// An answer that no fault excuses.
     Unexpected(String),
 }
@@ -33,11 +34,23 @@ impl From<reqwest::Error> for RequestError {
 pub struct RawClient {
     http: Client,
     nodes: Vec<SocketAddr>,
+    token: Option<&'static str>,
 }
 
 impl RawClient {
     pub fn to(nodes: impl IntoIterator<Item = SocketAddr>) -> Self {
-        Self { http: Self::http_client(Client::builder()), nodes: nodes.into_iter().collect() }
+        let http = Self::http_client(Client::builder());
+        Self { http, nodes: nodes.into_iter().collect(), token: None }
+    }
+
+    /// Sends `token` with every request but a publish, which has its own.
+    pub fn with_token(self, token: &'static str) -> Self {
+        Self { token: Some(token), ..self }
+    }
+
+    /// Returns the same caller, but sends all its requests to `node`.
+    pub fn through(&self, node: SocketAddr) -> Self {
+        Self { nodes: vec![node], ..self.clone() }
     }
 
     /// Uses HTTP/2, so that all requests to a node share one connection.
@@ -50,20 +63,19 @@ impl RawClient {
     }
 
     pub async fn publish(&self, uris: &[String]) -> Result<(), RequestError> {
-        let request = self.request(Method::POST, "/publish").bearer_auth("publisher");
-        send(request.json(&json!({ "uris": uris }))).await?.bytes().await?;
-        Ok(())
+        self.post_publish(json!({ "uris": uris })).await
     }
 
-    /// Reads the number that the resource holds.
+    pub async fn publish_prefix(&self, prefix: &str) -> Result<(), RequestError> {
+        self.post_publish(json!({ "prefixes": [prefix] })).await
+    }
+
+    /// Reads the number that the resource holds, or the one that stands for the [`LIST`].
     pub async fn read(&self, session: Option<&str>, uri: &str) -> Result<u64, RequestError> {
-        let params = json!({ "uri": uri });
-        let request = match session {
-            Some(session) => self.call(session, "resources/read", params),
-            None => self
-                .sessionless(&sessionless_message("resources/read", params))
-                .header("mcp-name", uri),
-        };
+        if uri == LIST {
+            return self.count_added(session).await;
+        }
+        let request = self.call(session, "resources/read", json!({ "uri": uri }));
         let result = result(send(request).await?).await?;
         let number = result["contents"][0]["text"].as_str().and_then(|text| text.parse().ok());
         number.ok_or_else(|| RequestError::Unexpected(result.to_string()))
@@ -71,9 +83,10 @@ impl RawClient {
 
     /// Opens a sessionless stream, and waits for its acknowledgement.
     pub async fn listen(&self, uris: &[String]) -> Result<EventStream, RequestError> {
-        let mut events = EventStream::of(send(self.sessionless(&listen_request(uris))).await?);
+        let request = listen_request(uris);
+        let mut events = EventStream::of(send(self.sessionless(&request)).await?);
         match events.message().await {
-            Some(ack) if ack["params"]["notifications"]["resourceSubscriptions"] == json!(uris) => {
+            Some(ack) if ack["params"]["notifications"] == request["params"]["notifications"] => {
                 Ok(events)
             }
             Some(other) => Err(RequestError::Unexpected(other.to_string())),
@@ -93,7 +106,7 @@ impl RawClient {
     }
 
     pub async fn subscribe(&self, session: &str, uri: &str) -> Result<(), RequestError> {
-        let request = self.call(session, "resources/subscribe", json!({ "uri": uri }));
+        let request = self.call(Some(session), "resources/subscribe", json!({ "uri": uri }));
         result(send(request).await?).await.map(drop)
     }
 
@@ -113,8 +126,27 @@ impl RawClient {
         send(self.in_session(Method::DELETE, session)).await.map(drop)
     }
 
-    fn call(&self, session: &str, method: &str, params: Value) -> RequestBuilder {
-        self.in_session(Method::POST, session).json(&rpc(method, params))
+    async fn post_publish(&self, body: Value) -> Result<(), RequestError> {
+        let request = self.clone().with_token("publisher").request(Method::POST, "/publish");
+        send(request.json(&body)).await?.bytes().await?;
+        Ok(())
+    }
+
+    /// Counts the listed resources that have `added` in their URI.
+    async fn count_added(&self, session: Option<&str>) -> Result<u64, RequestError> {
+        let result = result(send(self.call(session, "resources/list", json!({}))).await?).await?;
+        let Some(resources) = result["resources"].as_array() else {
+            return Err(RequestError::Unexpected(result.to_string()));
+        };
+        let uris = resources.iter().filter_map(|resource| resource["uri"].as_str());
+        Ok(uris.filter(|uri| uri.contains("added")).count() as u64)
+    }
+
+    fn call(&self, session: Option<&str>, method: &str, params: Value) -> RequestBuilder {
+        match session {
+            Some(session) => self.in_session(Method::POST, session).json(&rpc(method, params)),
+            None => self.sessionless(&sessionless_message(method, params)),
+        }
     }
 
     fn in_session(&self, method: Method, session: &str) -> RequestBuilder {
@@ -124,15 +156,22 @@ impl RawClient {
     }
 
     fn sessionless(&self, message: &Value) -> RequestBuilder {
-        self.request(Method::POST, "/mcp")
+        let mut request = self
+            .request(Method::POST, "/mcp")
             .header("mcp-protocol-version", SESSIONLESS)
-            .header("mcp-method", message["method"].as_str().unwrap())
-            .json(message)
+            .header("mcp-method", message["method"].as_str().unwrap());
+        if let Some(uri) = message["params"]["uri"].as_str() {
+            request = request.header("mcp-name", uri);
+        }
+        request.json(message)
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let node = fastrand::choice(&self.nodes).unwrap();
-        let request = self.http.request(method, format!("http://{node}{path}"));
+        let mut request = self.http.request(method, format!("http://{node}{path}"));
+        if let Some(token) = self.token {
+            request = request.bearer_auth(token);
+        }
         request.header("accept", "application/json, text/event-stream")
     }
 
@@ -144,10 +183,12 @@ impl RawClient {
 }
 
 pub fn listen_request(uris: &[String]) -> Value {
-    sessionless_message(
-        "subscriptions/listen",
-        json!({ "notifications": { "resourceSubscriptions": uris } }),
-    )
+    let (lists, uris): (Vec<_>, Vec<_>) = uris.iter().partition(|uri| *uri == LIST);
+    let mut notifications = json!({ "resourceSubscriptions": uris });
+    if !lists.is_empty() {
+        notifications["resourcesListChanged"] = json!(true);
+    }
+    sessionless_message("subscriptions/listen", json!({ "notifications": notifications }))
 }
 
 fn sessionless_message(method: &str, mut params: Value) -> Value {
@@ -176,43 +217,12 @@ async fn send(request: RequestBuilder) -> Result<Response, RequestError> {
 
 async fn result(response: Response) -> Result<Value, RequestError> {
     let mut reply: Value = response.json().await?;
-    reply
-        .get_mut("result")
-        .map(Value::take)
-        .ok_or_else(|| RequestError::Unexpected(reply.to_string()))
-}
-
-/// An open stream.
-pub struct EventStream {
-    events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
-    pub last_id: Option<String>,
-}
-
-impl EventStream {
-    fn of(response: Response) -> Self {
-        Self {
-            events: SseStream::from_bytes_stream(response.bytes_stream()).boxed(),
-            last_id: None,
-        }
+    if let Some(result) = reply.get_mut("result") {
+        return Ok(result.take());
     }
-
-    /// Returns the next URI that is announced, or `None` once the stream has ended. Cancel-safe.
-    pub async fn changed(&mut self) -> Option<String> {
-        loop {
-            let message = self.message().await?;
-            if message["method"] == "notifications/resources/updated" {
-                return Some(message["params"]["uri"].as_str().unwrap().into());
-            }
-        }
+    let message = reply["error"]["message"].as_str().unwrap_or_default();
+    if message == "Resource not found" || message.ends_with("the folder is missing") {
+        return Err(RequestError::NoResource(reply.to_string()));
     }
-
-    async fn message(&mut self) -> Option<Value> {
-        loop {
-            let event = self.events.next().await?.ok()?;
-            self.last_id = event.id.or(self.last_id.take());
-            if let Some(data) = event.data.filter(|data| !data.is_empty()) {
-                return Some(serde_json::from_str(&data).unwrap());
-            }
-        }
-    }
+    Err(RequestError::Unexpected(reply.to_string()))
 }

@@ -1,11 +1,15 @@
 //! Node processes, the data that they serve, and a minimal client.
 
 mod client;
+mod event_stream;
 mod node;
+mod site;
 mod truth;
 
-pub use client::{EventStream, RawClient, RequestError, listen_request};
+pub use client::{RawClient, RequestError, listen_request};
+pub use event_stream::EventStream;
 pub use node::Node;
+pub use site::{GREEDY_TOKEN, LIST, POLITE_TOKEN, Site, TEXT};
 pub use truth::SourceOfTruth;
 
 /// Returns a URI that is only there to fill buffers, since each notification of it takes 7 KB.
@@ -16,4 +20,10 @@ pub fn padded_uri() -> String {
 /// Reads a number from the environment, for the long runs.
 pub fn env_number(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("a whole number"))
+}
+
+/// Returns a figure from the kernel's status of a process, such as `RssAnon:`.
+pub fn status_kib(pid: u32, field: &str) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.split_whitespace().skip_while(|word| *word != field).nth(1).unwrap().parse().unwrap()
 }

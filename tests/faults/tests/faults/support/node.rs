@@ -1,36 +1,59 @@
 use std::net::SocketAddr;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use mcpcast_testkit::{eventually, free_port};
+use mcpcast_testkit::{built_program, eventually, free_port};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{RawClient, SourceOfTruth};
+use super::{RawClient, Site, SourceOfTruth, status_kib};
 
-/// A `fault-node` process, which keeps its address through restarts.
+/// A `fault-node` or `mcpcast` process, which keeps its address through restarts.
 pub struct Node {
     pub addr: SocketAddr,
     pub client: RawClient,
-    settings: Value,
+    command: Mutex<Command>,
     child: Mutex<Option<Child>>,
 }
 
 impl Node {
-    /// Starts a node and waits until it is ready.
+    /// Starts a `fault-node` and waits until it is ready.
     pub async fn start(redis: &str, truth: &SourceOfTruth, settings: &Value) -> Self {
         let node = Self::spawn(redis, truth, settings);
         node.ready().await;
         node
     }
 
-    /// Starts a node without waiting for it.
+    /// Starts a `fault-node` without waiting for it.
     pub fn spawn(redis: &str, truth: &SourceOfTruth, settings: &Value) -> Self {
-        let addr = SocketAddr::from(([127, 0, 0, 1], free_port()));
+        let addr = free_address();
         let mut settings = settings.clone();
         settings["listen"] = json!(addr);
         settings["redis"] = json!(redis);
         settings["versions"] = json!(truth.folder());
-        let node = Self { addr, client: RawClient::to([addr]), settings, child: None.into() };
+        let mut command = Command::new(built_program("fault-node"));
+        command.arg(settings.to_string()).stdin(Stdio::piped());
+        Self::from_command(addr, command)
+    }
+
+    /// Starts a build of `mcpcast` on `site`, and waits until it is ready. `limits` has keys of the
+    /// table `[limits]`.
+    pub async fn serve(program: &Path, redis: &str, site: &Site, limits: &Value) -> Self {
+        let addr = free_address();
+        let mut command = Command::new(program);
+        command.args(["serve", "--listen", &addr.to_string(), "--redis", redis, "--config"]);
+        command.arg(site.config_file()).env_clear();
+        for (key, value) in limits.as_object().expect("a table of limits") {
+            command.env(format!("MCPCAST_LIMITS_{}", key.to_uppercase()), value.to_string());
+        }
+        let node = Self::from_command(addr, command);
+        node.ready().await;
+        node
+    }
+
+    fn from_command(addr: SocketAddr, command: Command) -> Self {
+        let client = RawClient::to([addr]);
+        let node = Self { addr, client, command: command.into(), child: None.into() };
         node.launch();
         node
     }
@@ -68,6 +91,11 @@ impl Node {
         assert!(status.success(), "a drained node ended with {status}");
     }
 
+    pub async fn drain_and_restart(&self) {
+        self.drain().await;
+        self.restart().await;
+    }
+
     pub async fn restart(&self) {
         self.kill();
         self.launch();
@@ -77,24 +105,15 @@ impl Node {
     /// Returns its resident memory without the program's code. The kernel may evict code, which
     /// could hide a leak.
     pub fn memory_kib(&self) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        status
-            .split_whitespace()
-            .skip_while(|word| *word != "RssAnon:")
-            .nth(1)
-            .unwrap()
-            .parse()
-            .unwrap()
+        status_kib(self.pid(), "RssAnon:")
     }
 
-    fn pid(&self) -> u32 {
+    pub fn pid(&self) -> u32 {
         self.child.lock().as_ref().expect("a running node").id()
     }
 
     fn launch(&self) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_fault-node"));
-        command.arg(self.settings.to_string()).stdin(Stdio::piped());
-        *self.child.lock() = Some(command.spawn().unwrap());
+        *self.child.lock() = Some(self.command.lock().spawn().unwrap());
     }
 }
 
@@ -102,4 +121,8 @@ impl Drop for Node {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+fn free_address() -> SocketAddr {
+    SocketAddr::from(([127, 0, 0, 1], free_port()))
 }
