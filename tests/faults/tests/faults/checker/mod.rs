@@ -94,6 +94,13 @@ impl Checker {
     /// once they have all read it.
     pub async fn subscribe_sessions_to(&self, uri: &str, raw: &RawClient) {
         join_all(self.subscribers.iter().map(|subscriber| subscriber.subscribe_to(uri, raw))).await;
+        self.wait_until_held(uri).await;
+    }
+
+    /// Waits until every subscriber of `uri` holds its latest version.
+    pub async fn wait_until_held(&self, uri: &str) {
+        let is_held = || async { !self.subscribers.iter().any(|one| one.is_stale(uri)) };
+        eventually(&format!("every subscriber holds the latest {uri}"), is_held).await;
     }
 
     /// Has every subscriber close its stream, and open another after `meanwhile`.

@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use backon::Retryable;
 use futures_util::future::join_all;
-use mcpcast_testkit::eventually;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
@@ -52,6 +51,12 @@ struct State {
     copies: HashMap<String, u64>,
 }
 
+impl State {
+    fn watches(&self, uri: &str) -> bool {
+        self.uris.iter().any(|watched| watched == uri)
+    }
+}
+
 impl Subscriber {
     pub fn new(kind: SubscriberKind, uris: Vec<String>, client: Arc<CheckedClient>) -> Self {
         let state = Mutex::new(State { uris, ..State::default() });
@@ -66,12 +71,12 @@ impl Subscriber {
         self.state.lock().connected
     }
 
-    /// Adds `uri` to the subscriptions of its session, if it has one, and reads it.
+    /// Adds `uri` to the subscriptions of its session, if it has one.
     pub async fn subscribe_to(&self, uri: &str, raw: &RawClient) {
         let session = {
             let mut state = self.state.lock();
             let Some(session) = state.session.clone() else { return };
-            if state.uris.iter().any(|held| held == uri) {
+            if state.watches(uri) {
                 return;
             }
             state.uris.push(uri.into());
@@ -80,8 +85,12 @@ impl Subscriber {
         // If the session has been lost, the next one subscribes to all of `uris`.
         let _ = self.subscribe(raw, &session, uri).await;
         self.mark_dirty([uri.into()]);
-        let has_copy = || async { self.state.lock().copies.contains_key(uri) };
-        eventually("the new subscription is read", has_copy).await;
+    }
+
+    /// Whether it watches `uri` and does not hold the latest version.
+    pub fn is_stale(&self, uri: &str) -> bool {
+        let state = self.state.lock();
+        state.watches(uri) && state.copies.get(uri) != Some(&self.client.truth.version(uri))
     }
 
     /// Describes each way in which the subscriber is not up to date.
@@ -184,7 +193,7 @@ impl Subscriber {
                 _ = mode.changed() => {}
                 changed = stream.changed(), if current_mode == StreamMode::Reading => match changed {
                     None => return,
-                    Some(uri) if self.state.lock().uris.contains(&uri) => {
+                    Some(uri) if self.state.lock().watches(&uri) => {
                         self.client.stats().notifications += 1;
                         self.mark_dirty([uri]);
                     }

@@ -38,6 +38,8 @@ impl Deployment {
         self.checker.subscribe_sessions_to(&added, &client.raw.through(first.addr)).await;
         self.checker.reconnect_after(async {}).await;
         client.change(&added).await;
+        // The streams on the old nodes must tell of it too.
+        self.checker.wait_until_held(&added).await;
         for node in others {
             node.drain_and_restart().await;
         }
