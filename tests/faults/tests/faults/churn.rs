@@ -8,7 +8,7 @@ use mcpcast_testkit::{Redis, eventually, within};
 use serde_json::json;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
-use crate::support::{Node, RawClient, RequestError, SourceOfTruth, env_number};
+use crate::support::{Node, RawClient, RequestError, SourceOfTruth, long_run_length};
 
 const CLIENTS: usize = 8;
 /// How often each client comes back.
@@ -103,7 +103,7 @@ async fn redis_returns_to_its_baseline_after_sessions_and_streams_come_and_go() 
 #[tokio::test]
 #[ignore = "runs for MINUTES, ten by default"]
 async fn long_run_of_churn() {
-    let memory = churn(Duration::from_mins(env_number("MINUTES", 10))).await;
+    let memory = churn(long_run_length()).await;
     for (warm, last) in memory[1].into_iter().zip(memory[9]) {
         assert!(last < warm + 1024, "KiB resident: {memory:?}");
     }

@@ -1,4 +1,4 @@
-//! Never stale, Resume and Fresh reads: the checker through faults and deploys.
+//! Never stale, Resume, Fresh reads and Bounded: the checker through faults, deploys and greed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,8 +13,8 @@ use tokio::time::sleep;
 use crate::checker::Sources::{self, Files, Handlers};
 use crate::checker::{Checker, Tolerance};
 use crate::faults::Fault::{self, *};
-use crate::faults::{Backend, Deployment};
-use crate::support::{Node, RawClient, SourceOfTruth, env_number};
+use crate::faults::{Backend, Deployment, GREED};
+use crate::support::{Node, RawClient, SourceOfTruth, env_number, long_run_length};
 
 const NODE_AND_CLIENT_FAULTS: [Fault; 4] = [KillNode, RollingRestart, ClientsLeave, ClientsStall];
 const LINK_FAULTS: [Fault; 4] = [CutLink, DelayLink, StallLink, SilentLink];
@@ -31,7 +31,7 @@ fn short_waits() -> Value {
 }
 
 /// Injects all of `faults` in a random order, again and again until `min_duration` has passed. From
-/// the second time on, a node or the clients may fail together with Redis.
+/// the second time on, a fault may come together with one of its companions.
 async fn run(
     name: &str,
     backend: Backend,
@@ -41,15 +41,17 @@ async fn run(
 ) {
     let seed = env_number("SEED", 1);
     let mut rng = Rng::with_seed(seed);
-    let deployment = Deployment::start(backend, sources, &short_waits(), &mut rng).await;
+    // A greedy tenant must do no harm under the default settings.
+    let settings = if faults == GREED { json!({}) } else { short_waits() };
+    let deployment = Deployment::start(backend, sources, &settings, &mut rng).await;
     let started = Instant::now();
     let mut faults = faults.to_vec();
     let mut rounds = BTreeMap::new();
     while rounds.is_empty() || started.elapsed() < min_duration {
         rng.shuffle(&mut faults);
         for &fault in &faults {
-            let may_pair = rounds.contains_key(&fault) && fault.may_pair();
-            let other = rng.choice([Nothing, Nothing, KillNode, ClientsLeave]).filter(|_| may_pair);
+            let other =
+                rng.choice(fault.companions()).copied().filter(|_| rounds.contains_key(&fault));
             println!("{name}, {:.0?}: {fault:?} and {other:?}", started.elapsed());
             Box::pin(deployment.run_round(fault, other.unwrap_or(Nothing), &mut rng)).await;
             deployment
@@ -108,9 +110,14 @@ async fn nobody_is_stale_after_a_deploy_changes_the_configuration() {
     run("deploy", Backend::single().await, Files, &[Deploy], Duration::ZERO).await;
 }
 
+#[tokio::test]
+async fn a_greedy_tenant_fails_no_request_of_another_and_exhausts_no_memory() {
+    run("greed", Backend::limited().await, Files, &GREED, Duration::ZERO).await;
+}
+
 async fn long_run(name: &str, backend: Backend, sources: Sources, faults: &[Fault]) {
-    let min_duration = Duration::from_mins(env_number("MINUTES", 10));
-    run(name, backend, sources, &[faults, &NODE_AND_CLIENT_FAULTS].concat(), min_duration).await;
+    run(name, backend, sources, &[faults, &NODE_AND_CLIENT_FAULTS].concat(), long_run_length())
+        .await;
 }
 
 #[tokio::test]
@@ -138,6 +145,12 @@ async fn long_run_on_sentinel() {
 #[ignore = "runs for MINUTES, ten by default"]
 async fn long_run_on_cluster() {
     long_run("Cluster", Backend::Cluster(Cluster::start().await), Handlers, &CLUSTER_FAULTS).await;
+}
+
+#[tokio::test]
+#[ignore = "runs for MINUTES, ten by default"]
+async fn long_run_beside_a_greedy_tenant() {
+    run("greed", Backend::limited().await, Files, &GREED, long_run_length()).await;
 }
 
 #[tokio::test]

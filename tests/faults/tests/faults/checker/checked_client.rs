@@ -18,8 +18,11 @@ pub const RETRY_POLICY: ConstantBuilder =
 /// What the current fault is allowed to break. A stale subscriber is never allowed.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Tolerance {
-    #[default]
+    /// Not even a request may fail.
     None,
+    /// A request may get 503 or no answer. All that follow allow this too.
+    #[default]
+    FailedRequests,
     /// Redis loses its data, and the sessions with it.
     LoseSessions,
     /// There may be two primaries.
@@ -133,7 +136,10 @@ impl CheckedClient {
         let tolerance = self.state.lock().tolerance;
         self.stats().failed_requests += 1;
         match error {
-            RequestError::Unexpected(answer) => {
+            _ if tolerance == Tolerance::None => {
+                self.record_violation(format!("failed request: {error:?}"));
+            }
+            RequestError::Unexpected(answer) | RequestError::OverQuota(answer) => {
                 self.record_violation(format!("wrong answer: {answer}"));
             }
             RequestError::NoSession if tolerance != Tolerance::LoseSessions => {

@@ -80,7 +80,7 @@ impl Checker {
         fault_is_over.send_replace(true);
         mcpcast_testkit::within("publishes to succeed again", work).await;
         self.wait_for_catch_up().await;
-        self.client.tolerate(Tolerance::None);
+        self.client.tolerate(Tolerance::FailedRequests);
     }
 
     /// Changes some resources without publishing that.

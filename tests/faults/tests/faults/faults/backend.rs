@@ -10,11 +10,14 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use super::Fault;
+use super::greed::REDIS_MIB;
 
 const TOPIC_KEY: &str = "mcpcast:{notifications}:state";
 
 pub enum Backend {
     Single(SingleRedis),
+    /// One Redis, with nothing between it and the nodes.
+    Direct(Redis),
     Sentinel(Sentinel),
     Cluster(Cluster),
 }
@@ -34,17 +37,22 @@ impl SingleRedis {
 
 impl Backend {
     pub async fn single() -> Self {
-        Self::single_on(Redis::start().await).await
-    }
-
-    pub async fn single_on(redis: Redis) -> Self {
+        let redis = Redis::start().await;
         let links = join_all([redis.link(), redis.link(), redis.link()]).await;
         Self::Single(SingleRedis { primary: Arc::new(redis).into(), links })
+    }
+
+    /// Starts a Redis that refuses writes once it is full.
+    pub async fn limited() -> Self {
+        let limit = format!("{REDIS_MIB}mb");
+        let arguments = ["--maxmemory", &limit, "--maxmemory-policy", "noeviction"];
+        Self::Direct(Redis::start_with(&arguments).await)
     }
 
     pub(super) fn url(&self, node: usize) -> String {
         match self {
             Self::Single(single) => single.links[node].url(),
+            Self::Direct(redis) => redis.url(),
             Self::Sentinel(sentinel) => sentinel.url(),
             Self::Cluster(cluster) => cluster.url(),
         }

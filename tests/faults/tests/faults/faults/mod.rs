@@ -1,6 +1,8 @@
 //! A deployment of three nodes on some form of Redis, and the faults that can be injected into it.
 
 mod backend;
+mod fault;
+mod greed;
 mod lost_writes;
 mod sources;
 
@@ -10,82 +12,14 @@ use std::time::Duration;
 pub use backend::Backend;
 use backend::{inject_on_cluster, inject_on_single};
 use fastrand::Rng;
+pub use fault::{Fault, GREED};
 use futures_util::future::join_all;
 use mcpcast_testkit::built_program;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use crate::checker::{Checker, Sources, StreamMode, Tolerance};
+use crate::checker::{Checker, Sources, StreamMode};
 use crate::support::{Node, POLITE_TOKEN, RawClient, Site, SourceOfTruth, padded_uri};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
-    Nothing,
-    KillNode,
-    RollingRestart,
-    /// Every node is stopped, and files are edited before the first is back.
-    StopAllNodes,
-    /// The same, with `SIGKILL`.
-    KillAllNodes,
-    /// `mv site old && mv next site`, where `site` is the served folder's parent.
-    SwapDirectory,
-    /// The served folder is a link, and is pointed elsewhere.
-    SwapLink,
-    /// A rolling restart that changes one resource of the configuration and adds another.
-    Deploy,
-    ClientsLeave,
-    ClientsStall,
-    CutLink,
-    DelayLink,
-    StallLink,
-    SilentLink,
-    RestartRedis,
-    RestartRedisEmpty,
-    FlushAll,
-    OutOfMemory,
-    /// Redis is killed, and starts from a dump that is older than some subscriptions.
-    RollBack,
-    /// The name in a `redis://` URL moves to a promoted replica, and the old primary runs on.
-    MoveName,
-    /// The same, but the old primary is killed once the name has moved for every node.
-    MoveNameAndKillPrimary,
-    /// The old primary keeps running, and the writes that it acknowledges are lost.
-    Failover,
-    KillPrimary,
-    MoveSlot,
-}
-
-impl Fault {
-    fn tolerance(self) -> Tolerance {
-        match self {
-            Self::RestartRedisEmpty | Self::FlushAll | Self::RollBack => Tolerance::LoseSessions,
-            Self::Failover | Self::KillPrimary | Self::MoveName | Self::MoveNameAndKillPrimary => {
-                Tolerance::StaleReads
-            }
-            Self::SwapDirectory | Self::Deploy => Tolerance::MissingResources,
-            _ => Tolerance::None,
-        }
-    }
-
-    /// Whether a node may be killed, or the clients may leave, at the same time.
-    pub fn may_pair(self) -> bool {
-        match self {
-            // These act on the nodes or the clients themselves.
-            Self::KillNode
-            | Self::RollingRestart
-            | Self::StopAllNodes
-            | Self::KillAllNodes
-            | Self::Deploy
-            | Self::ClientsLeave
-            | Self::ClientsStall => false,
-            // A node refuses to start while its folder is missing.
-            Self::SwapDirectory => false,
-            // Only a running node that saw a lost subscription can know of the loss.
-            Self::RollBack => false,
-            _ => true,
-        }
-    }
-}
 
 pub struct Deployment {
     pub checker: Checker,
@@ -160,6 +94,7 @@ impl Deployment {
             (Fault::ClientsStall, _) => {
                 self.set_stream_mode_during(StreamMode::Stalled, self.fill_buffers()).await;
             }
+            _ if GREED.contains(&fault) => self.be_greedy(fault, victim, duration).await,
             (Fault::RollBack, Backend::Single(single)) => self.roll_back(single, &mut rng).await,
             (Fault::MoveName | Fault::MoveNameAndKillPrimary, Backend::Single(single)) => {
                 self.move_name(fault, single, victim, duration, &mut rng).await;
@@ -169,6 +104,7 @@ impl Deployment {
                 let links = if rng.u8(..4) == 0 { &links[..] } else { &links[victim..=victim] };
                 inject_on_single(fault, &single.redis(), links, duration, &mut rng).await;
             }
+            (_, Backend::Direct(_)) => panic!("{fault:?} needs another form of Redis"),
             (_, Backend::Sentinel(sentinel)) => {
                 self.inject_on_sentinel(fault, sentinel, &mut rng).await;
             }

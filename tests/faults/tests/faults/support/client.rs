@@ -14,6 +14,8 @@ pub enum RequestError {
     Connection(String),
     /// The node answered 503, with `Retry-After`.
     Unavailable,
+    /// The node answered 429.
+    OverQuota(String),
     /// The node answered 404.
     NoSession,
     /// The node does not have the resource, or its folder is missing.
@@ -35,6 +37,12 @@ pub struct RawClient {
     http: Client,
     nodes: Vec<SocketAddr>,
     token: Option<&'static str>,
+}
+
+/// A session of HTTP+SSE, which ends when this is dropped.
+pub struct SseSession {
+    endpoint: String,
+    _stream: EventStream,
 }
 
 impl RawClient {
@@ -94,11 +102,31 @@ impl RawClient {
         }
     }
 
+    /// Begins a sessionless read, and leaves the body of its response unread.
+    pub async fn start_read(&self, uri: &str) -> Result<Response, RequestError> {
+        send(self.call(None, "resources/read", json!({ "uri": uri }))).await
+    }
+
+    /// Begins a session of HTTP+SSE, and reads no more of its stream than the first event.
+    pub async fn open_sse(&self) -> Result<SseSession, RequestError> {
+        let mut stream = EventStream::of(self.get("/sse").await?);
+        let endpoint = stream.data().await.ok_or(RequestError::Connection("no endpoint".into()))?;
+        send(self.request(Method::POST, &endpoint).json(&initialize(&json!({})))).await?;
+        Ok(SseSession { endpoint, _stream: stream })
+    }
+
+    /// Asks for a resource, whose contents go to the session's stream.
+    pub async fn ask_over_sse(&self, session: &SseSession, uri: &str) -> Result<(), RequestError> {
+        let message = rpc("resources/read", json!({ "uri": uri }));
+        send(self.request(Method::POST, &session.endpoint).json(&message)).await.map(drop)
+    }
+
     pub async fn begin_session(&self) -> Result<String, RequestError> {
-        let client = json!({ "name": "faults", "version": "1" });
-        let params =
-            json!({ "protocolVersion": WITH_SESSIONS, "capabilities": {}, "clientInfo": client });
-        let request = self.request(Method::POST, "/mcp").json(&rpc("initialize", params));
+        self.begin_session_with(&json!({})).await
+    }
+
+    pub async fn begin_session_with(&self, capabilities: &Value) -> Result<String, RequestError> {
+        let request = self.request(Method::POST, "/mcp").json(&initialize(capabilities));
         let response = send(request).await?;
         let session = response.headers().get("mcp-session-id").cloned();
         let result = result(response).await?;
@@ -191,6 +219,12 @@ pub fn listen_request(uris: &[String]) -> Value {
     sessionless_message("subscriptions/listen", json!({ "notifications": notifications }))
 }
 
+fn initialize(capabilities: &Value) -> Value {
+    let client = json!({ "name": "faults", "version": "1" });
+    let params = json!({ "protocolVersion": WITH_SESSIONS, "capabilities": capabilities, "clientInfo": client });
+    rpc("initialize", params)
+}
+
 fn sessionless_message(method: &str, mut params: Value) -> Value {
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": SESSIONLESS,
@@ -206,7 +240,8 @@ fn rpc(method: &str, params: Value) -> Value {
 async fn send(request: RequestBuilder) -> Result<Response, RequestError> {
     let response = request.send().await?;
     match response.status() {
-        StatusCode::OK => Ok(response),
+        StatusCode::OK | StatusCode::ACCEPTED => Ok(response),
+        StatusCode::TOO_MANY_REQUESTS => Err(RequestError::OverQuota(response.text().await?)),
         StatusCode::NOT_FOUND => Err(RequestError::NoSession),
         StatusCode::SERVICE_UNAVAILABLE if response.headers().contains_key("retry-after") => {
             Err(RequestError::Unavailable)

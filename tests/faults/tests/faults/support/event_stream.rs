@@ -35,11 +35,16 @@ impl EventStream {
     }
 
     pub(super) async fn message(&mut self) -> Option<Value> {
+        Some(serde_json::from_str(&self.data().await?).unwrap())
+    }
+
+    /// Returns the data of the next event that has any.
+    pub(super) async fn data(&mut self) -> Option<String> {
         loop {
             let event = self.events.next().await?.ok()?;
             self.last_id = event.id.or(self.last_id.take());
             if let Some(data) = event.data.filter(|data| !data.is_empty()) {
-                return Some(serde_json::from_str(&data).unwrap());
+                return Some(data);
             }
         }
     }

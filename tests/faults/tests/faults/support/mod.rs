@@ -6,6 +6,8 @@ mod node;
 mod site;
 mod truth;
 
+use std::time::Duration;
+
 pub use client::{RawClient, RequestError, listen_request};
 pub use event_stream::EventStream;
 pub use node::Node;
@@ -20,6 +22,11 @@ pub fn padded_uri() -> String {
 /// Reads a number from the environment, for the long runs.
 pub fn env_number(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("a whole number"))
+}
+
+/// Returns how long each of the long runs lasts.
+pub fn long_run_length() -> Duration {
+    Duration::from_mins(env_number("MINUTES", 10))
 }
 
 /// Returns a figure from the kernel's status of a process, such as `RssAnon:`.

@@ -40,6 +40,10 @@ impl Site {
         self.truth.root().join("mcpcast.toml")
     }
 
+    pub fn folder(&self) -> PathBuf {
+        self.truth.folder()
+    }
+
     /// Adds a file to the served folder.
     pub fn add_file(&self) {
         self.add_file_in(&self.truth.folder());
