@@ -1,5 +1,6 @@
 //! A tenant that takes all it can get, beside the checker's, which must not notice.
 
+use std::cell::Cell;
 use std::fs;
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ const REDIS_PEAK_MIB: u64 = 48;
 const NODE_PEAK_MIB: u64 = 512;
 
 const CONCURRENT_REQUESTS: usize = 16;
+/// A flood ends after this many refusals, since it has then taken all that it can.
+const MAX_REFUSALS: usize = 200;
 const SESSIONS: usize = 8000;
 /// Nearly the most that a session keeps of what its client declares.
 const EXTENSION_BYTES: usize = 8000;
@@ -158,9 +161,10 @@ async fn flood<T>(
     requests: impl IntoIterator<Item = impl Future<Output = Result<T, RequestError>>>,
     concurrency: usize,
 ) -> Vec<T> {
+    let refused = Cell::new(0);
+    let requests = requests.into_iter().take_while(|_| refused.get() < MAX_REFUSALS);
     let mut answers = stream::iter(requests).buffer_unordered(concurrency);
     let mut granted = Vec::new();
-    let mut refused = 0;
     while let Some(answer) = within(name, answers.next()).await {
         match answer {
             Ok(value) => granted.push(value),
@@ -168,11 +172,11 @@ async fn flood<T>(
             Err(
                 RequestError::OverQuota(_) | RequestError::Unavailable | RequestError::NoSession,
             ) => {
-                refused += 1;
+                refused.set(refused.get() + 1);
             }
             Err(error) => panic!("{name}: {error:?}"),
         }
     }
-    println!("{name}: {} granted, {refused} refused", granted.len());
+    println!("{name}: {} granted, {} refused", granted.len(), refused.get());
     granted
 }
