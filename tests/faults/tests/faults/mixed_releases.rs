@@ -1,4 +1,4 @@
-//! A node of the last release and a node of this tree act as one server, as they must in an upgrade.
+//! A node of the last release and a current one act as one server, as they must in an upgrade.
 
 use std::sync::Arc;
 

@@ -221,7 +221,11 @@ pub fn listen_request(uris: &[String]) -> Value {
 
 fn initialize(capabilities: &Value) -> Value {
     let client = json!({ "name": "faults", "version": "1" });
-    let params = json!({ "protocolVersion": WITH_SESSIONS, "capabilities": capabilities, "clientInfo": client });
+    let params = json!({
+        "protocolVersion": WITH_SESSIONS,
+        "capabilities": capabilities,
+        "clientInfo": client,
+    });
     rpc("initialize", params)
 }
 

@@ -1,4 +1,4 @@
-//! The folder and the configuration that the binary serves, and the ways in which they are replaced.
+//! The folder and the configuration that the binary serves, and the ways to replace them.
 
 use std::fs;
 use std::os::unix::fs::symlink;

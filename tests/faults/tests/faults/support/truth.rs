@@ -26,8 +26,8 @@ impl SourceOfTruth {
         self.root.path()
     }
 
-    /// Returns the folder that has the files. It is a link in a directory of its own, so that either
-    /// can be swapped.
+    /// Returns the folder that has the files. It is a link in a directory of its own, so that
+    /// either can be swapped.
     pub fn folder(&self) -> PathBuf {
         self.root().join("site/public")
     }
