@@ -31,10 +31,10 @@ pub fn of_file(
         Loaded::Window(contents) => contents,
         Loaded::Whole(bytes) => {
             let encoding = applicable(encoding, path, &bytes);
-            match text::decode(&bytes, encoding) {
-                Some(text) => Contents::text(text),
-                None if mime::is_media(path) => Contents::blob(bytes),
-                None => {
+            match text::decode_owned(bytes, encoding) {
+                Ok(text) => Contents::text(text),
+                Err(bytes) if mime::is_media(path) => Contents::blob(bytes),
+                Err(bytes) => {
                     let mime_type = configured_type.unwrap_or_else(|| mime::of_file(path, false));
                     text::undecoded(bytes, encoding, Some(mime_type), ENCODING_ADVICE)
                 }

@@ -1,5 +1,7 @@
 //! Decodes bytes as text.
 
+use std::string::FromUtf8Error;
+
 use encoding_rs::{Encoding, UTF_8};
 use mcpcast::Contents;
 
@@ -11,6 +13,17 @@ pub fn decode(bytes: &[u8], declared: Option<&'static Encoding>) -> Option<Strin
         Encoding::for_bom(bytes).unwrap_or((declared.unwrap_or(UTF_8), 0));
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_length..]);
     text.map(String::from)
+}
+
+/// Does what [`decode`] does, with no second copy of plain UTF-8. A failure gives the bytes back.
+pub fn decode_owned(
+    bytes: Vec<u8>,
+    declared: Option<&'static Encoding>,
+) -> Result<String, Vec<u8>> {
+    if declared.unwrap_or(UTF_8) == UTF_8 && Encoding::for_bom(&bytes).is_none() {
+        return String::from_utf8(bytes).map_err(FromUtf8Error::into_bytes);
+    }
+    decode(&bytes, declared).ok_or(bytes)
 }
 
 /// Whether [`decode`] would take `bytes`, apart from a character that is cut off at their end.

@@ -169,10 +169,14 @@ async fn each_caller_gets_exactly_what_it_may_by_every_method_and_transport() {
 
 #[tokio::test]
 async fn what_is_hidden_looks_like_what_does_not_exist() {
-    // The caller may read this one, so `read_resource` offers it as a hint on both servers.
-    let visible = Resource::new("scope://fixed", || async { "" });
-    let hiding = Node::start(restricted()).await;
-    let empty = Node::start(with_tokens(docs().resource(visible).resource_tools())).await;
+    let (hiding, empty) =
+        (Node::start(restricted()).await, Node::start(with_tokens(docs().resource_tools())).await);
+    // `read_resource` offers as hints what the caller sees in the lists of the first server.
+    let hints = ["The nearest are:", "scope://fixed", "scope://rows/1", "guard://rows/{id}"];
+    let without_hints = |message: Value| {
+        let remove = |text: String, hint| text.replace(&format!("\\n{hint}"), "");
+        hints.iter().fold(message.to_string(), remove)
+    };
     for era in ERAS {
         let (hiding, empty) =
             (hiding.login(era, "ada-elsewhere").await, empty.login(era, "ada-elsewhere").await);
@@ -181,8 +185,8 @@ async fn what_is_hidden_looks_like_what_does_not_exist() {
             let (mut hidden, mut absent) =
                 (hiding.post(&request).await, empty.post(&request).await);
             assert_eq!(
-                (hidden.status, hidden.message().await),
-                (absent.status, absent.message().await)
+                (hidden.status, without_hints(hidden.message().await)),
+                (absent.status, without_hints(absent.message().await))
             );
         }
     }

@@ -69,10 +69,11 @@ impl Body {
         let declared = types.into_iter().flatten().find_map(charset);
         let mut contents = if mime_type.is_some_and(is_binary) {
             Contents::blob(bytes)
-        } else if let Some(text) = text::decode(&bytes, declared) {
-            Contents::text(text)
         } else {
-            text::undecoded(bytes, declared, mime_type, CHARSET_ADVICE)
+            match text::decode_owned(bytes, declared) {
+                Ok(text) => Contents::text(text),
+                Err(bytes) => text::undecoded(bytes, declared, mime_type, CHARSET_ADVICE),
+            }
         };
         let is_text = contents.as_text().is_some();
         contents.mime_type = mime_type.map(if is_text { as_decoded } else { str::to_owned });

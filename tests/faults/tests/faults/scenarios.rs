@@ -24,10 +24,8 @@ const SOURCE_FAULTS: [Fault; 5] = [SwapDirectory, SwapLink, StopAllNodes, KillAl
 const SENTINEL_FAULTS: [Fault; 2] = [Failover, KillPrimary];
 const CLUSTER_FAULTS: [Fault; 3] = [Failover, KillPrimary, MoveSlot];
 
-/// Makes drains brief, and has nodes renew their sessions every 30 s. A renewal is the latest that
-/// a node finds a session to be gone, and so it must come within the time to catch up.
-fn short_waits() -> Value {
-    json!({ "drain_delay_ms": 200, "session_idle_ms": 120_000 })
+fn brief_drains() -> Value {
+    json!({ "drain_delay_ms": 200 })
 }
 
 /// Injects all of `faults` in a random order, again and again until `min_duration` has passed. From
@@ -42,7 +40,7 @@ async fn run(
     let seed = env_number("SEED", 1);
     let mut rng = Rng::with_seed(seed);
     // A greedy tenant must do no harm under the default settings.
-    let settings = if GREED.contains(&faults[0]) { json!({}) } else { short_waits() };
+    let settings = if GREED.contains(&faults[0]) { json!({}) } else { brief_drains() };
     let deployment = Deployment::start(backend, sources, &settings, &mut rng).await;
     let started = Instant::now();
     let mut faults = faults.to_vec();
@@ -112,10 +110,7 @@ async fn nobody_is_stale_after_a_deploy_changes_the_configuration() {
 
 #[tokio::test]
 async fn a_greedy_tenant_fails_no_request_of_another_and_exhausts_no_memory() {
-    // `StallReads` is left to the long run, since it needs idle cores. A debug build takes seconds
-    // to encode a whole quota of replies, and on a busy machine other requests then time out.
-    let faults = [FloodSessions, FloodSubscriptions, StallSseClients];
-    run("greed", Backend::limited().await, Files, &faults, Duration::ZERO).await;
+    run("greed", Backend::limited().await, Files, &GREED, Duration::ZERO).await;
 }
 
 async fn long_run(name: &str, backend: Backend, sources: Sources, faults: &[Fault]) {
