@@ -149,12 +149,17 @@ impl Context {
             }
         }
         // Saying that nothing has changed takes proof that this node has heard everything.
-        match Box::pin(node.catch_up()).await {
-            Ok(()) => changes.add_all_owed().await,
-            Err(error) if changes.uris.is_empty() && !changes.was_interrupted => return Err(error),
-            Err(_) => {}
+        let caught_up = Box::pin(node.catch_up()).await;
+        let had_gap = subscriptions.statistics().gaps != gaps;
+        if had_gap {
+            // Streams are told of a gap a few at a time, and this one cannot wait for its turn.
+            subscriptions.resume(changes.stream.id(), changes.checkpoint.0);
         }
-        changes.is_certain = remembers && subscriptions.statistics().gaps == gaps;
+        changes.add_all_owed().await;
+        if changes.uris.is_empty() && !changes.was_interrupted {
+            caught_up?;
+        }
+        changes.is_certain = remembers && !had_gap;
         Ok(changes)
     }
 
@@ -199,7 +204,10 @@ impl Changes {
     /// Adds what the stream has now, without waiting for more.
     async fn add_all_owed(&mut self) {
         self.stream.ask_for_update();
-        let update = self.stream.next().await;
+        let mut update = self.stream.next().await;
+        while matches!(update, Some(Update::KeepAlive)) {
+            update = self.stream.next().await;
+        }
         self.add(update);
     }
 }

@@ -89,7 +89,7 @@ impl ChangeStream {
 
     /// Makes the stream yield its next update without waiting for a change.
     pub(crate) fn ask_for_update(&mut self) {
-        if self.phase == Phase::Open {
+        if self.phase != Phase::Ended {
             self.phase = Phase::Asked;
         }
     }

@@ -137,6 +137,22 @@ async fn every_uri_is_named_and_contents_follow_while_they_fit() {
 }
 
 #[tokio::test]
+async fn a_wait_of_no_time_still_has_each_uri_beneath_a_prefix_checked() {
+    let slow_guard = || async {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+        true
+    };
+    let guarded = Resource::new("guarded://{id}", || async { "" }).guard(slow_guard);
+    let node = Node::start(tools().resource(guarded)).await;
+    let since = token_of_read(&node.modern(), "doc://a").await;
+    node.publish("guarded://1").await;
+    for _ in 0..20 {
+        let (text, _) = wait(&node.modern(), &["guarded://"], since.clone().into(), 0).await;
+        assert_says(text, "guarded://1 changed");
+    }
+}
+
+#[tokio::test]
 async fn a_caller_waits_only_on_what_it_may_read() {
     let secret = Resource::new("doc://secret", || async { "" }).tenants(["acme"]);
     let node = Node::start(with_tokens(tools()).resource(secret)).await;

@@ -23,7 +23,8 @@ impl Index {
 
     /// Raises the flags of a sessionless stream for all that may have changed since `position`.
     pub(in crate::subscriptions) fn resume(&mut self, id: StreamId, position: Position) {
-        if find(&mut self.streams, id).is_some() {
+        if let Some(stream) = find(&mut self.streams, id) {
+            stream.has_missed_gap = false;
             let heard_until = self.remembers_since(position).then_some(position);
             let flags = self.flags_of(id.slot).into_iter();
             self.replay(id.slot, flags.map(|flag| Resumed { flag, heard_until }).collect());
