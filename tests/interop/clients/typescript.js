@@ -1,41 +1,14 @@
 // The official TypeScript client, doing what `Report` in ../suite/fixture.rs describes.
-// It runs until its input ends.
-//
-//   typescript.js REVISION (http URL | sse URL | oauth URL ISSUER ID SECRET | stdio COMMAND...)
+// It runs until its input ends. Its arguments are those of connect.js.
 
 import { once } from "node:events";
 
-import {
-  Client,
-  ClientCredentialsProvider,
-  SSEClientTransport,
-  StreamableHTTPClientTransport,
-} from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-
-const transports = {
-  http: (url) => new StreamableHTTPClientTransport(new URL(url)),
-  sse: (url) => new SSEClientTransport(new URL(url)),
-  stdio: (command, ...args) => new StdioClientTransport({ command, args }),
-  oauth: (url, expectedIssuer, clientId, clientSecret) => {
-    const authProvider = new ClientCredentialsProvider({ expectedIssuer, clientId, clientSecret });
-    return new StreamableHTTPClientTransport(new URL(url), { authProvider });
-  },
-};
-
-const [revision, transport, ...target] = process.argv.slice(2);
-const hasSessions = revision < "2026-07-28";
-const options = hasSessions ? { supportedProtocolVersions: [revision] } : { versionNegotiation: { mode: "auto" } };
-const client = new Client({ name: "interop", version: "1" }, options);
+import { client, disconnect, hasSessions } from "./connect.js";
 
 async function read(verb, uri) {
   const { contents } = await client.readResource({ uri });
   console.log(verb, uri, contents[0].text);
 }
-
-const connection = transports[transport](...target);
-await client.connect(connection);
-console.log("speaks", client.getNegotiatedProtocolVersion());
 
 const uris = (await client.listResources()).resources.map(({ uri }) => uri);
 for (const uri of uris) await read("read", uri);
@@ -51,5 +24,4 @@ client.setNotificationHandler("notifications/resources/updated", async ({ params
 await announced;
 
 await once(process.stdin.resume(), "end");
-await connection.terminateSession?.();
-await client.close();
+await disconnect();

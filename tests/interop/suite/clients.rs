@@ -1,7 +1,5 @@
 //! The official clients against `mcpcast serve`, over each transport with and without a session.
 
-use std::process::Stdio;
-
 use mcpcast::Revision::{self, V2024_11_05, V2025_11_25, V2026_07_28};
 use mcpcast_testkit::{built_program, within};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -10,11 +8,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use crate::fixture::{Fixture, Report};
-use crate::programs::{Cluster, SETUP_HINT, command, follow_log};
+use crate::programs::{Cluster, follow_log, start_client};
 use crate::{issuer, rust_client};
 
 #[derive(Clone, Copy)]
-enum Sdk {
+pub enum Sdk {
     TypeScript,
     Python,
     Rust,
@@ -30,12 +28,7 @@ impl Client {
     /// `target` is a transport (`http`, `sse`, `stdio` or `oauth`), followed by its arguments.
     fn start(sdk: Sdk, revision: Revision, target: &[&str]) -> Self {
         let (lines, report) = mpsc::unbounded_channel();
-        let script = |interpreter, path| {
-            let mut script = command(interpreter);
-            script.args([path, revision.as_str()]).args(target).env("PYTHONUTF8", "1");
-            script.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-            script.spawn().expect(SETUP_HINT)
-        };
+        let script = |interpreter, path| start_client(interpreter, path, revision, target);
         let task = match sdk {
             Sdk::TypeScript => tokio::spawn(relay(script("node", "clients/typescript.js"), lines)),
             Sdk::Python => tokio::spawn(relay(script("python3", "clients/python.py"), lines)),

@@ -20,7 +20,7 @@ resource = [
 ]
 "#;
 
-const NOTE: &str = "file:///caf%C3%A9%20menu.md";
+pub const NOTE: &str = "file:///caf%C3%A9%20menu.md";
 
 /// A config file, and a folder with one note in it.
 pub struct Fixture {
@@ -47,7 +47,7 @@ impl Fixture {
     }
 
     /// Replaces the note by a rename, so that no client reads half of it.
-    fn save_note(&self, text: &str) {
+    pub fn save_note(&self, text: &str) {
         let draft = self.dir.path().join("draft");
         fs::write(&draft, text).unwrap();
         fs::rename(draft, self.dir.path().join("docs/café menu.md")).unwrap();

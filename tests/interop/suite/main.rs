@@ -2,6 +2,7 @@
 //!
 //! `tests/run` installs those, and builds the programs that these tests start.
 
+mod agent_tools;
 mod clients;
 mod conformance;
 mod fixture;
@@ -9,3 +10,4 @@ mod issuer;
 mod programs;
 mod rust_client;
 mod schemas;
+mod tool_caller;

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Stdio;
 
+use mcpcast::Revision;
 use mcpcast_testkit::{Redis, RoundRobin, built_program, eventually, free_port};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
@@ -25,6 +26,14 @@ pub fn server(name: &str) -> Command {
     server
 }
 
+/// Starts a script in `clients/`. `target` is a transport, followed by its arguments.
+pub fn start_client(interpreter: &str, path: &str, revision: Revision, target: &[&str]) -> Child {
+    let mut script = command(interpreter);
+    script.args([path, revision.as_str()]).args(target).env("PYTHONUTF8", "1");
+    script.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    script.spawn().expect(SETUP_HINT)
+}
+
 /// Adds a process's standard error to the test's captured output, and returns all of it at the end.
 pub fn follow_log(process: &mut Child) -> JoinHandle<String> {
     let mut lines = BufReader::new(process.stderr.take().unwrap()).lines();
@@ -41,6 +50,7 @@ pub fn follow_log(process: &mut Child) -> JoinHandle<String> {
 /// One server process.
 pub struct Node {
     addr: SocketAddr,
+    metrics_addr: SocketAddr,
     _process: Child,
 }
 
@@ -48,9 +58,11 @@ impl Node {
     /// Starts a [`server`], and waits until it is ready.
     pub async fn start(server: &mut Command) -> Self {
         let addr = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
+        let metrics_addr = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
+        server.env("MCPCAST_METRICS_LISTEN", metrics_addr.to_string());
         let mut process = server.env("MCPCAST_LISTEN", addr.to_string()).spawn().unwrap();
         follow_log(&mut process);
-        let node = Self { addr, _process: process };
+        let node = Self { addr, metrics_addr, _process: process };
         let probe = || async { reqwest::get(node.url("/readyz")).await?.error_for_status() };
         eventually("the node is ready", probe).await;
         node
@@ -58,6 +70,14 @@ impl Node {
 
     pub fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.addr)
+    }
+
+    /// Counts the URIs that clients subscribe to or wait for. Only `mcpcast` itself reports this.
+    pub async fn subscriptions(&self) -> u64 {
+        let url = format!("http://{}/metrics", self.metrics_addr);
+        let metrics = reqwest::get(url).await.unwrap().text().await.unwrap();
+        let gauge = metrics.lines().find(|line| line.starts_with("mcpcast_subscriptions")).unwrap();
+        gauge.rsplit(' ').next().unwrap().parse().unwrap()
     }
 }
 

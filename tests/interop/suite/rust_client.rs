@@ -5,7 +5,7 @@ use rmcp::model::{
     ProtocolVersion, ReadResourceRequestParams, ResourceContents, ResourceUpdatedNotificationParam,
     ServerNotification, SubscribeRequestParams, SubscriptionFilter,
 };
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::{ClientHandler, Peer, RoleClient};
 use tokio::sync::mpsc::UnboundedSender;
@@ -40,8 +40,7 @@ impl ClientHandler for Reporter {
     }
 }
 
-pub async fn run(revision: Revision, url: String, lines: UnboundedSender<String>) {
-    let reporter = Reporter { lines: lines.clone() };
+pub async fn connect<H: ClientHandler>(handler: H, revision: Revision, url: String) -> RunningService<RoleClient, H> {
     let lifecycle = if revision.has_sessions() {
         ClientLifecycleMode::Initialize
     } else {
@@ -51,7 +50,12 @@ pub async fn run(revision: Revision, url: String, lines: UnboundedSender<String>
         }
     };
     let transport = StreamableHttpClientTransport::from_uri(url);
-    let client = reporter.clone().serve_with_lifecycle(transport, lifecycle).await.unwrap();
+    handler.serve_with_lifecycle(transport, lifecycle).await.unwrap()
+}
+
+pub async fn run(revision: Revision, url: String, lines: UnboundedSender<String>) {
+    let reporter = Reporter { lines: lines.clone() };
+    let client = connect(reporter.clone(), revision, url).await;
     reporter.say(format!("speaks {}", client.peer_info().unwrap().protocol_version));
 
     let listed = client.list_all_resources().await.unwrap();
