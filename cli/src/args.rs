@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use mcpcast::Revision;
 use reqwest::Url;
+use serde_json::Value;
 
 use crate::config::{Secret, Setting};
 
@@ -82,6 +83,17 @@ Examples:
         #[command(flatten)]
         changes: Changes,
     },
+    /// Search a server's resources, as an agent would
+    #[command(after_help = "\
+Examples:
+  mcpcast search http://127.0.0.1:8080/mcp 'how do I roll back a deploy?'
+  mcpcast search http://127.0.0.1:8080/mcp timeout --under file:///guides/ --limit 3")]
+    Search(Search),
+    /// Call a tool of any MCP server, and write its result
+    #[command(after_help = r#"Examples:
+  mcpcast call http://127.0.0.1:8080/mcp list_resources
+  mcpcast call http://127.0.0.1:8080/mcp read_resource '{"uri": "file:///app.log", "offset": -20}'"#)]
+    Call(Call),
     /// Tell every subscriber, on every node, that resources changed
     #[command(after_help = "\
 Examples:
@@ -175,6 +187,34 @@ pub struct Changes {
 }
 
 #[derive(Debug, Args)]
+pub struct Search {
+    #[command(flatten)]
+    pub server: Remote,
+    /// Words, or a plain question
+    pub query: String,
+    /// Search only the resources under this URI
+    #[arg(long, value_name = "URI")]
+    pub under: Option<String>,
+    /// The most results to write [default: the server's choice]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: Option<u32>,
+}
+
+#[derive(Debug, Args)]
+pub struct Call {
+    #[command(flatten)]
+    pub server: Remote,
+    /// The tool's name
+    pub tool: String,
+    /// The tool's arguments, as a JSON object
+    #[arg(value_name = "JSON", default_value = "{}", value_parser = json_object)]
+    pub arguments: Value,
+    /// Give up after this long [default: wait for as long as the tool runs]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    pub timeout: Option<u64>,
+}
+
+#[derive(Debug, Args)]
 pub struct Publish {
     /// The resources
     #[arg(value_name = "URI", required_unless_present_any = ["list_changed", "prefixes"])]
@@ -209,6 +249,15 @@ pub struct Publish {
 /// counts as absent too.
 pub fn from_env<T: Setting>(variable: &str) -> Option<T> {
     T::parse(&std::env::var(variable).ok()?).ok()
+}
+
+fn json_object(text: &str) -> Result<Value, String> {
+    let expected = r#"expected a JSON object, such as '{"uri": "file:///a.md"}'"#;
+    match serde_json::from_str(text) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err(expected.to_owned()),
+        Err(error) => Err(format!("{expected}: {error}")),
+    }
 }
 
 /// Parses a URL. With no scheme, as in `127.0.0.1:8080`, it means `http://`.

@@ -1,10 +1,12 @@
 //! The commands of the binary.
 
+mod connection;
 mod node;
 mod publish;
 mod remote;
 mod serve;
 mod shutdown;
+mod tools;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -20,6 +22,8 @@ pub async fn run(Cli { command, json }: Cli) -> Result<()> {
         Command::List { server, templates } => remote::list(server, templates, json).await,
         Command::Read { server, uri } => remote::read(server, &uri, json).await,
         Command::Watch { server, changes } => remote::watch(server, changes, json).await,
+        Command::Search(args) => tools::search(args, json).await,
+        Command::Call(args) => tools::call(args, json).await,
         Command::Publish(args) => publish::run(args, json).await,
         Command::Health { url } => {
             let request = node::request(Method::GET, &url, "/readyz")?;

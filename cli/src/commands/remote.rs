@@ -1,24 +1,20 @@
 //! `mcpcast list`, `read` and `watch`: a client of any MCP server.
 
 use std::io::{IsTerminal, stdout};
-use std::time::Duration;
 
 use anyhow::Result;
-use mcpcast::client::{Change, ClientError, Event, Interest, Listener};
-use mcpcast::{Client, Contents};
+use mcpcast::Contents;
+use mcpcast::client::{Change, Event, Interest, Listener};
 use serde_json::json;
 
+use super::connection::{CLOSE_TIMEOUT, connect, with_client, with_exit_code};
 use super::shutdown;
-use crate::args::{Changes, Remote, from_env};
-use crate::config::Secret;
+use crate::args::{Changes, Remote};
 use crate::exit::Code;
 use crate::output::{self, printable, printable_document};
 
 /// When it starts, `watch` names up to this many URIs, and otherwise gives their number.
 const MAX_URIS_NAMED: usize = 10;
-
-/// How long to wait for the server to end a session. If it does not, the session expires anyway.
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Writes each resource, or each template, on a line.
 pub async fn list(server: Remote, templates: bool, json: bool) -> Result<()> {
@@ -70,8 +66,7 @@ pub async fn watch(server: Remote, changes: Changes, json: bool) -> Result<()> {
     if changes.list_changed {
         interest = interest.resource_list();
     }
-    let mut listener =
-        connect(server).map_err(with_exit_code)?.listen(interest).await.map_err(with_exit_code)?;
+    let mut listener = connect(server)?.listen(interest).await.map_err(with_exit_code)?;
     let stop = shutdown::signal()?;
     let result = tokio::select! {
         result = write_changes(&mut listener, &changes, json) => result,
@@ -124,47 +119,4 @@ fn write_change(change: Change, certain: bool, json: bool) -> Result<()> {
         _ => return Ok(()),
     };
     output::lines([line])
-}
-
-/// Connects, makes a `request`, and ends the session if there is one.
-async fn with_client<T>(
-    server: Remote,
-    request: impl AsyncFnOnce(&Client) -> Result<T, ClientError>,
-) -> Result<T> {
-    let client = connect(server).map_err(with_exit_code)?;
-    let answer = request(&client).await;
-    let _ = tokio::time::timeout(CLOSE_TIMEOUT, client.close()).await;
-    answer.map_err(with_exit_code)
-}
-
-fn connect(Remote { url, headers, token, protocol }: Remote) -> Result<Client, ClientError> {
-    let mut client = Client::new(&url)?;
-    if let Some(revision) = protocol {
-        client = client.with_revision(revision);
-    }
-    if let Some(Secret(token)) = token.or_else(|| from_env("MCPCAST_TOKEN")) {
-        client = client.with_token(token)?;
-    }
-    for Secret(header) in headers {
-        let Some((name, value)) = header.split_once(':') else {
-            return Err(ClientError::InvalidSetting(
-                "--header must be like 'X-API-Key: value'".to_owned(),
-            ));
-        };
-        client = client.with_header(name, value)?;
-    }
-    Ok(client)
-}
-
-fn with_exit_code(error: ClientError) -> anyhow::Error {
-    let code = match &error {
-        ClientError::NotFound { .. } => Code::NotFound,
-        ClientError::Unauthorized { .. } | ClientError::Forbidden { .. } => Code::Denied,
-        ClientError::InvalidSetting(_) => Code::Usage,
-        // The server answered, so trying again is unlikely to help.
-        ClientError::Rpc { .. } => Code::Other,
-        other if other.is_transient() => Code::Unavailable,
-        _ => Code::Other,
-    };
-    code.caused_by(error)
 }

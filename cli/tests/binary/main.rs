@@ -17,6 +17,7 @@ mod harness;
 mod layers;
 mod serve;
 mod telemetry;
+mod tool_commands;
 mod undecoded_text;
 mod upstream;
 mod upstream_answers;
