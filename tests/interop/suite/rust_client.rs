@@ -40,7 +40,11 @@ impl ClientHandler for Reporter {
     }
 }
 
-pub async fn connect<H: ClientHandler>(handler: H, revision: Revision, url: String) -> RunningService<RoleClient, H> {
+pub async fn connect<H: ClientHandler>(
+    handler: H,
+    revision: Revision,
+    url: String,
+) -> RunningService<RoleClient, H> {
     let lifecycle = if revision.has_sessions() {
         ClientLifecycleMode::Initialize
     } else {

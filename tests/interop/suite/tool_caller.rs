@@ -28,7 +28,10 @@ impl ToolCaller {
             Sdk::Python => ("python3", "clients/python_tools.py"),
             Sdk::Rust => {
                 let client = within("a connection", rust_client::connect((), revision, url)).await;
-                assert_eq!(client.peer_info().unwrap().protocol_version.as_str(), revision.as_str());
+                assert_eq!(
+                    client.peer_info().unwrap().protocol_version.as_str(),
+                    revision.as_str()
+                );
                 return Self::Rust(client);
             }
         };
