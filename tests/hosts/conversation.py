@@ -22,7 +22,7 @@ def follow_a_page(model: Model, folder: Folder, has_metrics: bool) -> None:
 
     # This lasts the default 45 s, and the host must not give up on it.
     nothing = model.call("wait_for_changes", wait_after(page))
-    expect_in("Nothing changed", nothing, "the result of a wait that ran out")
+    expect_in("Nothing changed in 45 s", nothing, "the result of a wait that ran out")
 
     model.start_call("wait_for_changes", wait_after(nothing))
     # Without metrics, nothing shows that the wait has begun. Its token covers an earlier edit.
