@@ -88,6 +88,14 @@ async fn a_null_and_a_whole_float_are_accepted() {
 }
 
 #[tokio::test]
+async fn the_argument_that_gemini_cli_adds_is_dropped() {
+    let peer = Node::start(bare().tool(edit)).await.modern();
+    let plain = call(&peer, json!({ "id": 1 })).await;
+    assert!(!plain.0, "{plain:?}");
+    assert_eq!(call(&peer, json!({ "id": 1, "wait_for_previous": true })).await, plain);
+}
+
+#[tokio::test]
 async fn a_mistake_is_refused_with_its_place_and_with_what_would_do() {
     let peer = Node::start(bare().tool(edit)).await.modern();
     for (arguments, expected) in [

@@ -11,6 +11,9 @@ use super::dates;
 /// How much of an unknown name an error repeats.
 const LONGEST_QUOTED_NAME: usize = 64;
 
+/// Gemini CLI adds this argument to every tool for its own use, and passes it on to the server.
+const ADDED_BY_A_HOST: &str = "wait_for_previous";
+
 /// A mistake, and the path to it from the innermost step outwards.
 #[derive(Debug)]
 struct Mistake {
@@ -37,12 +40,18 @@ pub(in crate::catalog) enum Dates {
     Checked,
 }
 
-/// Turns `30.0` into `30` where an integer is wanted, and says what is wrong if anything is.
+/// Drops an argument that only the host has a use for, turns `30.0` into `30` where an integer is
+/// wanted, and says what is wrong if anything is.
 pub(in crate::catalog) fn review(
     schema: &Value,
     arguments: &mut Value,
     dates: Dates,
 ) -> Result<(), String> {
+    if let Value::Object(fields) = arguments
+        && schema["properties"].get(ADDED_BY_A_HOST).is_none()
+    {
+        fields.remove(ADDED_BY_A_HOST);
+    }
     review_value(schema, arguments, dates).map_err(|Mistake { reversed_path, reason }| {
         let path: Vec<_> = reversed_path.into_iter().rev().collect();
         if path.is_empty() { reason } else { format!("/{}: {reason}", path.join("/")) }
