@@ -14,7 +14,11 @@ def follow_a_page(model: Model, folder: Folder, has_metrics: bool) -> None:
     hits = model.call("search_resources", {"query": "how do I roll back a deploy?"})
     expect_in(PAGE_URI, hits, "the search's result")
 
-    page = model.call("read_resource", {"uri": PAGE_URI})
+    arguments: Json = {"uri": PAGE_URI}
+    # Gemini CLI adds this argument to every tool, and passes it on to the server.
+    if "wait_for_previous" in str(model.tool("read_resource").schema):
+        arguments["wait_for_previous"] = True
+    page = model.call("read_resource", arguments)
     expect_in(BEFORE, page, "the page")
 
     # Some hosts keep a subscription of their own, to changes in the list of tools.

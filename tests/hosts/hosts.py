@@ -4,8 +4,9 @@ import json
 from dataclasses import dataclass, field
 
 from apis.common import Json
+from deferred_tools import CodingModel, SearchingModel
 from folder import PAGE_URI
-from model import URL
+from model import URL, Model
 from paths import INSTALLED
 
 TASK = "Follow the deploy guide."
@@ -14,10 +15,11 @@ OPENAI = {"OPENAI_BASE_URL": f"{URL}/v1", "OPENAI_API_KEY": "none"}
 
 @dataclass
 class Host:
-    # This is also the host's heading in docs/agents.md.
+    # Up to any comma, this is also the host's heading in docs/agents.md.
     name: str
     command: list[str]
     environment: dict[str, str]
+    model: type[Model] = Model
     # Files for the home directory, which is otherwise empty.
     files: dict[str, str] = field(default_factory=dict)
     # The host's own tools for MCP resources, each with arguments to try it with.
@@ -33,7 +35,6 @@ def framework(name: str, key: str) -> Host:
 
 
 CODEX_CONFIG = f"""
-model = "scripted"
 model_provider = "scripted"
 model_providers.scripted = {{ name = "scripted", base_url = "{URL}/v1", wire_api = "responses" }}
 """
@@ -58,6 +59,13 @@ SNAKE_CASE_RESOURCE_TOOLS: dict[str, Json] = {
     "read_mcp_resource": {"server": "docs", "uri": PAGE_URI},
 }
 
+
+def codex(name: str, flags: list[str], model: type[Model]) -> Host:
+    command = ["codex", "exec", "--skip-git-repo-check", *flags, TASK]
+    files = {".codex/config.toml": CODEX_CONFIG}
+    return Host(name, command, {}, model, files, SNAKE_CASE_RESOURCE_TOOLS)
+
+
 HOSTS = {
     "claude": Host(
         "Claude Code",
@@ -66,19 +74,16 @@ HOSTS = {
             "ANTHROPIC_BASE_URL": URL,
             "ANTHROPIC_API_KEY": "none",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "ENABLE_TOOL_SEARCH": "false",
         },
+        model=SearchingModel,
         resource_tools={
             "ListMcpResourcesTool": {},
             "ReadMcpResourceTool": {"server": "docs", "uri": PAGE_URI},
         },
     ),
-    "codex": Host(
-        "Codex",
-        ["codex", "exec", "--skip-git-repo-check", TASK],
-        {},
-        files={".codex/config.toml": CODEX_CONFIG},
-        resource_tools=SNAKE_CASE_RESOURCE_TOOLS,
+    "codex": codex("Codex", [], CodingModel),
+    "codex-unknown-model": codex(
+        "Codex, with a model that it does not know", ["--model", "scripted"], Model
     ),
     "gemini": Host(
         "Gemini CLI",

@@ -20,8 +20,9 @@ URL = f"http://127.0.0.1:{PORT}"
 class Model:
     """Lets a script play the model: each method replies to the host's latest request."""
 
+    first_prompt: Prompt
+    # This is the host's latest request.
     prompt: Prompt
-    """The host's latest request."""
 
     def __init__(self, transcript: Path) -> None:
         self._transcript = transcript
@@ -34,20 +35,24 @@ class Model:
         """Waits for the host's first request."""
         self._is_host_running = is_host_running
         self._next_prompt()
+        self.first_prompt = self.prompt
 
     def tool(self, name: str) -> Tool:
-        """Finds an offered tool by its name, with whatever prefix the host gave it."""
-        for tool in self.prompt.tools:
-            if tool.name.endswith(name):
-                return tool
-        raise Failure(f"{name} is not among {[tool.name for tool in self.prompt.tools]}")
+        """Returns a tool that the model must be able to call."""
+        tool = self.prompt.offered(name)
+        if tool is None:
+            raise Failure(f"{name} is not among {[each.name for each in self.prompt.tools]}")
+        return tool
 
     def call(self, name: str, arguments: Json) -> str:
         self.start_call(name, arguments)
         return self.result()
 
     def start_call(self, name: str, arguments: Json) -> None:
-        self._replies.put(Call(f"call_{uuid.uuid4().hex}", self.tool(name), arguments))
+        self.send_call(self.tool(name), arguments)
+
+    def send_call(self, tool: Tool, arguments: Json | str) -> None:
+        self._replies.put(Call(f"call_{uuid.uuid4().hex}", tool, arguments))
 
     def result(self) -> str:
         """Waits for the result of the call that was started, and returns its text."""

@@ -20,30 +20,34 @@ class Survey:
 
 
 def survey(host: Host, model: Model, tap: Tap) -> Survey:
-    tools = cluster.request("tools/list")["tools"]
-    differences = []
-    for tool in tools:
-        name = tool["name"]
-        offered = model.tool(name)
-        if tool["description"] not in offered.description:
-            differences.append(f"{name}: the description is {offered.description!r}")
-        differences.extend(compare(name, tool["inputSchema"], offered.schema))
-
-    instructions = cluster.request("server/discover")["instructions"]
-    first_line = json.dumps(instructions.splitlines()[0]).strip('"')
     native = "\n".join(model.call(*call) for call in host.resource_tools.items())
-    templates = cluster.request("resources/templates/list")["resourceTemplates"]
-    facts = {
-        "Instructions": first_line in json.dumps(model.prompt.body),
-        "Longest result": receives_the_longest_result(model),
-        # Some hosts give the page as JSON, which escapes the rest of this sentence.
-        "Resources": LONG_PAGE_URI in native and AFTER.split('"')[0] in native,
-        "Templates": templates[0]["uriTemplate"] in native,
-        "Subscribes": tap.has_subscribed(),
+    template = cluster.request("resources/templates/list")["resourceTemplates"][0]["uriTemplate"]
+    # Some hosts give the page as JSON, which escapes the rest of this sentence.
+    page_start = AFTER.split('"')[0]
+    columns = {
+        "Revision": tap.revision(),
+        "Tools": "on demand" if model.first_prompt.offered("read_resource") is None else "up front",
+        "Instructions": instructions_shown(model),
+        "Longest result": "whole" if receives_the_longest_result(model) else "cut",
+        "Resources": yes_or_no(LONG_PAGE_URI in native and page_start in native),
+        "Templates": yes_or_no(template in native),
+        "Subscribes": yes_or_no(tap.has_subscribed()),
     }
-    columns = {"Revision": tap.revision(), "Tools": f"all {len(tools)}"}
-    columns |= {heading: "yes" if fact else "no" for heading, fact in facts.items()}
-    return Survey(columns, differences)
+    return Survey(columns, list(changes_to_tools(model)))
+
+
+def yes_or_no(fact: bool) -> str:
+    return "yes" if fact else "no"
+
+
+def instructions_shown(model: Model) -> str:
+    """Says how much of the server's instructions the model has before it calls anything."""
+    prompt = json.dumps(model.first_prompt.body)
+    lines = cluster.request("server/discover")["instructions"].splitlines()
+    shown = [json.dumps(line)[1:-1] in prompt for line in lines]
+    if all(shown):
+        return "yes"
+    return "first line" if shown[0] else "no"
 
 
 def receives_the_longest_result(model: Model) -> bool:
@@ -51,6 +55,16 @@ def receives_the_longest_result(model: Model) -> bool:
     sent = cluster.request("tools/call", {"name": "read_resource", "arguments": arguments})
     window: str = sent["content"][0]["text"].rpartition("since: ")[0]
     return window in model.call("read_resource", arguments)
+
+
+def changes_to_tools(model: Model) -> Iterator[str]:
+    for tool in cluster.request("tools/list")["tools"]:
+        name = tool["name"]
+        offered = model.tool(name)
+        if tool["description"] not in offered.description:
+            yield f"{name}: the description became {offered.description!r}"
+        if offered.schema is not None:
+            yield from compare(name, tool["inputSchema"], offered.schema)
 
 
 def compare(path: str, sent: object, offered: object) -> Iterator[str]:

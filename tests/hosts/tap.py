@@ -34,9 +34,10 @@ class Tap:
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
     def revision(self) -> str:
-        """Returns the revision that the host's tool calls name."""
-        header = r"(?i:mcp-protocol-version): *(\S+)(?:\r\n[^\r]+)*"
-        return ", ".join(sorted(set(self._find(header + r'\r\n\r\n[^\r]*"tools/call"'))))
+        """Returns the revision in the host's `initialize`, or else in its requests' `_meta`."""
+        named = self._find(r'"protocolVersion": *"(.*?)"')
+        named += self._find(r'/protocolVersion": *"(.*?)"')
+        return named[0]
 
     def has_subscribed(self) -> bool:
         """Whether the host has subscribed to a resource, as opposed to changes in a list."""

@@ -21,7 +21,6 @@ from checks import DEADLINE_SECONDS, Failure
 from conversation import follow_a_page
 from folder import Folder
 from hosts import HOSTS, Host
-from model import Model
 from paths import INSTALLED, MCPCAST
 from survey import survey
 from tap import Tap
@@ -33,7 +32,7 @@ def run(host: Host, transport: str, home: Path, logs: Path) -> None:
     if is_http:
         cluster.start(folder.path, logs)
         tap = Tap()
-    model = Model(logs / "model.jsonl")
+    model = host.model(logs / "model.jsonl")
     process = start_host(host, transport, home, logs)
     model.begin(is_host_running=lambda: process.poll() is None)
 

@@ -13,7 +13,7 @@ class Tool:
 
     name: str
     description: str
-    schema: Json
+    schema: Json | None
     namespace: str | None = None
 
 
@@ -23,7 +23,8 @@ class Call:
 
     id: str
     tool: Tool
-    arguments: Json
+    # This is text for a tool that takes no JSON.
+    arguments: Json | str
 
 
 @dataclass
@@ -34,6 +35,13 @@ class Prompt:
     tools: list[Tool] = field(default_factory=list)
     # The text of each tool result so far, oldest first.
     results: list[str] = field(default_factory=list)
+
+    def offered(self, name: str) -> Tool | None:
+        """Finds an offered tool by its name, with whatever prefix the host gave it."""
+        for tool in self.tools:
+            if tool.name.endswith(name):
+                return tool
+        return None
 
 
 @dataclass

@@ -7,32 +7,34 @@ from .common import Call, Json, Prompt, Response, Tool, event_stream, json_respo
 
 
 def parse(body: Json) -> Prompt:
-    prompt = Prompt(body)
-    for tool in body.get("tools", []):
-        if tool["type"] == "function":
-            prompt.tools.append(parse_tool(tool, None))
-        elif tool["type"] == "namespace":
-            prompt.tools.extend(parse_tool(member, tool["name"]) for member in tool["tools"])
+    prompt = Prompt(body, parse_tools(body.get("tools", [])))
     for item in body["input"]:
-        if item.get("type") == "function_call_output":
+        if item.get("type") == "additional_tools":
+            prompt.tools += parse_tools(item["tools"])
+        elif item.get("type") in ("function_call_output", "custom_tool_call_output"):
             prompt.results.append(text_of(item["output"]))
     return prompt
 
 
-def parse_tool(tool: Json, namespace: str | None) -> Tool:
-    return Tool(tool["name"], tool.get("description") or "", tool["parameters"], namespace)
+def parse_tools(entries: list[Json], namespace: str | None = None) -> list[Tool]:
+    tools = []
+    for entry in entries:
+        if entry["type"] == "namespace":
+            tools += parse_tools(entry["tools"], entry["name"])
+        elif entry["type"] in ("function", "custom"):
+            description = entry.get("description") or ""
+            tools.append(Tool(entry["name"], description, entry.get("parameters"), namespace))
+    return tools
 
 
 def respond(prompt: Prompt, reply: Call | str) -> Response:
     item: Json = {"id": f"item_{uuid.uuid4().hex}", "status": "completed"}
     if isinstance(reply, Call):
-        item |= {
-            "type": "function_call",
-            "call_id": reply.id,
-            "name": reply.tool.name,
-            "namespace": reply.tool.namespace,
-            "arguments": json.dumps(reply.arguments),
-        }
+        item |= {"call_id": reply.id, "name": reply.tool.name, "namespace": reply.tool.namespace}
+        if isinstance(reply.arguments, str):
+            item |= {"type": "custom_tool_call", "input": reply.arguments}
+        else:
+            item |= {"type": "function_call", "arguments": json.dumps(reply.arguments)}
     else:
         text = {"type": "output_text", "text": reply, "annotations": []}
         item |= {"type": "message", "role": "assistant", "content": [text]}
