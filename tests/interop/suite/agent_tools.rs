@@ -1,4 +1,4 @@
-//! The official clients use the tools for agents, with each request sent to the next of three nodes.
+//! The official clients use the tools for agents, with each request sent to the next node.
 
 use mcpcast::Revision::{self, V2025_11_25, V2026_07_28};
 use mcpcast_testkit::eventually;
