@@ -24,14 +24,18 @@ impl Instructions {
         let fixed = catalog.fixed_after(None).filter(|resource| resource.guard.is_none());
         let all = catalog.templates_after(None).chain(fixed);
         let mut admitted = all.filter(|resource| resource.access.admits(&request.peer.caller));
-        let mut lines: Vec<_> = admitted.by_ref().take(MOST_NAMED).map(describe).collect();
-        if lines.is_empty() {
+        let mut named: Vec<_> = admitted.by_ref().take(MOST_NAMED).map(describe).collect();
+        if named.is_empty() {
             return (*usage).to_owned();
         }
         if admitted.next().is_some() {
-            lines.push("- and more".into());
+            named.push("and more".into());
         }
-        format!("This server holds:\n{}\n{usage}", lines.join("\n"))
+        // Some hosts show a model only the first line, until it asks for the server's tools.
+        format!(
+            "Search, read and wait for changes to live resources: {}.\n{usage}",
+            named.join("; ")
+        )
     }
 }
 
@@ -39,7 +43,9 @@ fn describe(resource: &Resource) -> String {
     let info = &resource.info;
     let about = info.description.as_ref().or(info.title.as_ref()).unwrap_or(&info.name);
     match about.lines().next() {
-        Some(about) if about != info.uri => format!("- {}: {about:.200}", info.uri),
-        _ => format!("- {}", info.uri),
+        Some(about) if about != info.uri => {
+            format!("{:.200} ({})", about.trim_end_matches('.'), info.uri)
+        }
+        _ => info.uri.clone(),
     }
 }

@@ -43,7 +43,7 @@ async fn the_four_tools_are_read_only_and_the_instructions_say_what_the_caller_m
     );
 
     let instructions = peer.ok("server/discover", json!({})).await["instructions"].to_string();
-    assert_says(&instructions, r"- doc://{name}\n- secret://{id}: Plans.");
+    assert_says(&instructions, r"live resources: doc://{name}; Plans (secret://{id}).\n");
     assert!(names.iter().all(|name| instructions.contains(name)));
     let stranger = node.peer(LEGACY).token("ada-elsewhere").initialize().await.result().await;
     assert!(!stranger["instructions"].as_str().unwrap().contains("secret"));

@@ -13,7 +13,7 @@ use crate::{Catalog, Tool};
 
 /// How a model should use the tools. It ends the server's default instructions.
 pub(crate) const INSTRUCTIONS: &str = "Find resources with search_resources, or browse with \
-    list_resources, and then read them with read_resource. They are live: to \
+    list_resources, and then read them with read_resource. To \
     learn of a change, pass the `since` token of a read to wait_for_changes; do not read in a loop.";
 
 const SEARCH: &str = "Searches this server's documents and data for words or a plain question. Use \

@@ -19,8 +19,7 @@ const MOST_IMAGES: usize = 10;
 pub(super) struct ReadArgs {
     /// A URI that was listed or found, or a template with its variables filled in.
     uri: String,
-    /// The first line, counted from 1. A negative number counts from the end: -50 gives the last 50
-    /// lines.
+    /// The first line, counted from 1, or from the end if negative: -50 gives the last 50.
     offset: Option<i64>,
     /// The most lines to give. The default is as many as fit.
     limit: Option<u32>,

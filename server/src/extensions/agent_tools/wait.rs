@@ -29,8 +29,7 @@ const REMARK_ROOM: usize = 160;
 pub(super) struct WaitArgs {
     /// The URIs to wait on. One that ends in `/` also stands for everything beneath it.
     uris: Vec<String>,
-    /// The token from the last line of an earlier read or wait, or a list of tokens. Without it,
-    /// the wait starts from now.
+    /// The token that ended a read or a wait, or a list of them. The default is now.
     since: Option<Since>,
     /// How long to wait, up to 240. The default is 45.
     timeout_seconds: Option<f64>,
