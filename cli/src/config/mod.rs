@@ -9,9 +9,11 @@ mod expand;
 mod folder;
 mod limits;
 mod logging;
+mod queue;
 mod reader;
 mod resource;
 mod routes;
+mod search;
 mod source_options;
 #[cfg(test)]
 mod tests;
@@ -30,14 +32,16 @@ use tracing::level_filters::LevelFilter;
 pub use auth::Auth;
 pub use checked::RedisPrefix;
 use checked::{Host, Origin, PublicUrl, RedisUrl};
-pub use folder::FolderConfig;
+pub use folder::{FolderConfig, Glob};
 pub use logging::LogFormat;
+pub use queue::QueueLimits;
 use reader::Table;
 pub use reader::{ConfigError, Input};
 pub use resource::{Body, ResourceConfig};
 use routes::Routes;
+pub use search::SearchConfig;
 pub use source_options::SourceOptions;
-pub use upstream::{QueueLimits, UpstreamConfig};
+pub use upstream::UpstreamConfig;
 pub use url_template::UrlTemplate;
 use value::Positive;
 pub use value::{Secret, Setting};
@@ -67,6 +71,7 @@ pub struct Config {
     pub log_level: LevelFilter,
     pub auth: Auth,
     pub limits: Limits,
+    pub search: SearchConfig,
     pub resources: Vec<ResourceConfig>,
     pub folders: Vec<FolderConfig>,
     pub upstreams: Vec<UpstreamConfig>,
@@ -108,6 +113,7 @@ impl Config {
             log_level: top.get("log_level")?.unwrap_or(LevelFilter::INFO),
             auth: Auth::read(&mut top)?,
             limits: limits::read(top.table("limits")?)?,
+            search: SearchConfig::read(top.table("search")?)?,
             resources: routes.read_sources(
                 &mut top,
                 "resource",

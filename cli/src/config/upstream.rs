@@ -6,16 +6,19 @@ use mcpcast::uri::Template;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
+use super::QueueLimits;
 use super::reader::{Result, Table};
 use super::value::Positive;
 use super::{SourceOptions, UrlTemplate};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-const DEFAULT_MAX_REQUESTS: usize = 64;
-/// One subject's share of this holds the reads of 8,000 subscribers who were notified together.
-const DEFAULT_MAX_QUEUED: usize = 15_000;
-/// With [`DEFAULT_TIMEOUT`], this stays within the node's default limit on a whole read.
-const DEFAULT_QUEUE_TIMEOUT: Duration = Duration::from_secs(15);
+const DEFAULT_QUEUE: QueueLimits = QueueLimits {
+    max_requests: 64,
+    // One subject's share of this holds the reads of 8,000 subscribers who were notified together.
+    max_queued: 15_000,
+    // With `DEFAULT_TIMEOUT`, this stays within the node's default limit on a whole read.
+    timeout: Duration::from_secs(15),
+};
 
 /// One `[[upstream]]`.
 #[derive(Clone)]
@@ -33,27 +36,6 @@ pub struct UpstreamConfig {
     pub options: SourceOptions,
 }
 
-/// How many requests a node sends to an upstream at once, and how the others wait.
-#[derive(Clone, Copy)]
-pub struct QueueLimits {
-    pub max_requests: usize,
-    pub max_queued: usize,
-    pub timeout: Duration,
-}
-
-impl QueueLimits {
-    fn read(table: &mut Table<'_>) -> Result<Self> {
-        let max_requests = table.get("max_requests")?;
-        let max_queued = table.get("max_queued")?;
-        let timeout = table.get("queue_timeout_ms")?;
-        Ok(Self {
-            max_requests: max_requests.map_or(DEFAULT_MAX_REQUESTS, |Positive(count)| count),
-            max_queued: max_queued.unwrap_or(DEFAULT_MAX_QUEUED),
-            timeout: timeout.map_or(DEFAULT_QUEUE_TIMEOUT, |Positive(time)| time),
-        })
-    }
-}
-
 impl UpstreamConfig {
     pub(super) fn read(mut table: Table<'_>) -> Result<Self> {
         let uri = table.get::<Template>("uri")?;
@@ -64,7 +46,7 @@ impl UpstreamConfig {
         let timeout = table.get("timeout_ms")?.map_or(DEFAULT_TIMEOUT, |Positive(time)| time);
         let max_bytes = table.get("max_bytes")?.map(|Positive(bytes)| bytes);
         let proxy = table.get("proxy")?;
-        let queue = QueueLimits::read(&mut table)?;
+        let queue = QueueLimits::read(&mut table, DEFAULT_QUEUE)?;
         let options = SourceOptions::read(&mut table)?;
 
         let uri = table.require("uri", uri)?;

@@ -84,7 +84,7 @@ impl Announcer {
         self.enqueue(source, files, changes, None);
     }
 
-    /// Like [`Self::announce`], but also announces the list if a URI was added or removed.
+    /// Like [`Self::announce`], but also announces the list if a URI was added, retitled or removed.
     pub(super) fn announce_with_list(
         &self,
         source: &str,
@@ -225,7 +225,7 @@ impl Announcement {
 fn list_fingerprint(changes: &[(String, FileChange)]) -> Option<u64> {
     let mut combined = None;
     for (uri, change) in changes {
-        if matches!(change, FileChange::Added(_) | FileChange::Removed(_))
+        if matches!(change, FileChange::Added(_) | FileChange::Retitled(_) | FileChange::Removed(_))
             && let Some(fingerprint) = change.fingerprint()
         {
             // The URI is hashed in so that the two halves of a move do not cancel each other out.

@@ -5,12 +5,16 @@ mod budget;
 mod contents;
 mod continuity;
 mod disk;
+mod document;
 mod fixed;
 mod folder;
 mod load;
 mod mime;
 mod problems;
+mod queue;
+mod search;
 mod text;
+mod text_file;
 mod upstream;
 mod version;
 
@@ -18,6 +22,7 @@ pub use announce::Announcer;
 use anyhow::{Context, Result};
 use continuity::SourceState;
 use mcpcast::Resource;
+use search::Indexer;
 
 use crate::config::{Config, SourceOptions};
 
@@ -34,13 +39,19 @@ impl Sources {
         let max_bytes = config.limits.contents_bytes;
         let mut resources = fixed::open(config.resources.clone(), max_bytes, announcer);
         let mut file_count = 0;
+        let has_search = config.resource_tools && !config.folders.is_empty();
+        let mut indexer = has_search.then(|| Indexer::new(config)).transpose()?;
         for mut folder in config.folders.iter().cloned() {
             folder.poll = folder.poll.or(config.poll);
             let context = format!("cannot serve the folder {}", folder.path.display());
             let announcer = announcer.for_tenants(folder.options.tenants.clone());
-            let opened = folder::open(folder, config, announcer).context(context)?;
+            let opened =
+                folder::open(folder, config, announcer, indexer.as_mut()).context(context)?;
             resources.push(opened.resource);
             file_count += opened.file_count;
+        }
+        if let Some(indexer) = indexer {
+            indexer.start();
         }
         for upstream in &config.upstreams {
             // Headers are left out, since a new key for the same API changes no contents.

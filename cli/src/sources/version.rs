@@ -101,6 +101,8 @@ pub enum FileChange {
     Added(FileVersion),
     /// The file now has this version.
     Edited(FileVersion),
+    /// The file now has this version, which gives it another title.
+    Retitled(FileVersion),
     /// The file is gone, and had this version.
     Removed(FileVersion),
     /// The file looks as it did at the last scan, but a client may hold other contents.
@@ -122,7 +124,9 @@ impl FileChange {
     /// of the change before it. When several nodes announce one change, subscribers hear it once.
     pub fn fingerprint(self) -> Option<u64> {
         match self {
-            Self::Added(version) | Self::Edited(version) => Some(version.fingerprint()),
+            Self::Added(version) | Self::Edited(version) | Self::Retitled(version) => {
+                Some(version.fingerprint())
+            }
             Self::Removed(version) => Some(!version.fingerprint()),
             Self::Unproven => None,
         }
@@ -132,7 +136,9 @@ impl FileChange {
     /// a second write that came too soon to change the file's timestamps.
     pub fn announcement_delay(self) -> Duration {
         match self {
-            Self::Added(version) | Self::Edited(version) => version.timestamp_resolution(),
+            Self::Added(version) | Self::Edited(version) | Self::Retitled(version) => {
+                version.timestamp_resolution()
+            }
             Self::Removed(_) | Self::Unproven => Duration::ZERO,
         }
     }

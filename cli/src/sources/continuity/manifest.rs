@@ -28,6 +28,7 @@ pub struct SourceState {
 /// Digests of a set of files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FilesDigest {
+    /// Covers what a list shows of each file: its path and its title.
     names: u64,
     /// Equal on nodes that have copies of the same files, if all of those were hashed.
     contents: u64,
@@ -51,6 +52,11 @@ impl FilesDigest {
         self.names ^= xxh3_64(path);
         self.contents ^= xxh3_64_with_seed(path, version.contents.unwrap_or(version.digest));
         self.metadata ^= xxh3_64_with_seed(path, version.digest);
+    }
+
+    /// Adds the title of a file, or removes it if it is there.
+    pub fn toggle_title(&mut self, path: &str, title: &str) {
+        self.names ^= xxh3_64_with_seed(title.as_bytes(), xxh3_64(path.as_bytes()));
     }
 }
 

@@ -32,15 +32,31 @@ struct IgnoreFile {
 }
 
 impl IgnoreRules {
-    /// Whether `path` is ignored. Of the patterns that match it, the last one decides.
+    /// Returns the rules of a file with these lines, to be matched against relative paths.
+    pub fn from_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Self {
+        let text = lines.collect::<Vec<_>>().join("\n").into_bytes();
+        Self { files: vec![Arc::new(IgnoreFile::parse(Path::new(""), text))], ..Self::default() }
+    }
+
+    /// Whether `path` is ignored.
     pub fn is_ignored(&self, path: &Path, is_dir: bool) -> bool {
+        self.verdict(path, is_dir).unwrap_or(false)
+    }
+
+    /// Returns `None` if no pattern matches `path`, and else false if the last one starts with `!`.
+    pub fn verdict(&self, path: &Path, is_dir: bool) -> Option<bool> {
         let mut files = self.files.iter().rev();
         let last_match = files.find_map(|file| file.last_match(path, is_dir, self.case));
-        last_match.is_some_and(|pattern| !pattern.is_negative())
+        last_match.map(|pattern| !pattern.is_negative())
     }
 }
 
 impl IgnoreFile {
+    fn parse(base: &Path, text: Vec<u8>) -> Self {
+        let patterns = gix_ignore::parse(&text, false).map(|(pattern, ..)| pattern).collect();
+        Self { base: base.to_owned(), text, patterns }
+    }
+
     fn last_match(&self, path: &Path, is_dir: bool, case: Case) -> Option<&Pattern> {
         let names = path.strip_prefix(&self.base).ok()?.iter();
         let relative = names.map(|name| name.as_encoded_bytes()).collect::<Vec<_>>().join(&b'/');
@@ -115,9 +131,7 @@ impl IgnoreLoader {
         let file = match cache.get(&key) {
             Some(file) if file.text == text => file.clone(),
             _ => {
-                let patterns =
-                    gix_ignore::parse(&text, false).map(|(pattern, ..)| pattern).collect();
-                let file = Arc::new(IgnoreFile { base: base.to_owned(), text, patterns });
+                let file = Arc::new(IgnoreFile::parse(base, text));
                 cache.insert(key, file.clone());
                 file
             }

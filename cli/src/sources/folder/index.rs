@@ -1,6 +1,6 @@
 //! The sorted names of a folder's files, for listing, completion and finding what changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use crate::sources::continuity::FilesDigest;
@@ -13,6 +13,8 @@ const MAX_COMPLETIONS: usize = 100;
 #[derive(Debug, Default)]
 pub struct Index {
     files: BTreeMap<String, FileVersion>,
+    /// The title of each file that has one.
+    titles: HashMap<String, String>,
     digest: FilesDigest,
 }
 
@@ -25,6 +27,24 @@ impl Index {
     /// The version of the file at `path`.
     pub fn get(&self, path: &str) -> Option<FileVersion> {
         self.files.get(path).copied()
+    }
+
+    /// The title of the file at `path`.
+    pub fn title(&self, path: &str) -> Option<&str> {
+        self.titles.get(path).map(String::as_str)
+    }
+
+    /// Sets or removes the title of the file at `path`, and returns whether it was another before.
+    pub fn set_title(&mut self, path: &str, title: Option<String>) -> bool {
+        let old = self.titles.remove(path);
+        for title in old.iter().chain(&title) {
+            self.digest.toggle_title(path, title);
+        }
+        let has_changed = old != title;
+        if let Some(title) = title {
+            self.titles.insert(path.to_owned(), title);
+        }
+        has_changed
     }
 
     /// The files whose paths start with `prefix` and sort after `cursor`.
@@ -80,6 +100,7 @@ impl Index {
         for path in removed {
             if let Some(old) = self.files.remove(&path) {
                 self.digest.toggle(&path, old);
+                self.set_title(&path, None);
                 changes.push((path, FileChange::Removed(old)));
             }
         }

@@ -12,6 +12,8 @@ mod names;
 mod os_watcher;
 mod repository;
 mod scanner;
+mod search;
+mod selection;
 mod state;
 mod tree;
 mod walk;
@@ -23,13 +25,16 @@ use std::time::Duration;
 
 use exclusions::{PrivatePaths, ShadowedUris};
 use mcpcast::uri::canonical;
-use mcpcast::{Context, Page, Partial, Resource};
+use mcpcast::{Context, NodeHandle, Page, Partial, Resource, SearchQuery};
 use parking_lot::{Mutex, RwLock};
 use scanner::{DirtyPaths, Scanner};
+use search::FolderSearch;
+use selection::Selection;
 use state::{Folder, PATH_VARIABLE};
 use tree::Tree;
 
 use super::continuity::SourceState;
+use super::search::Indexer;
 use super::version::FileChange;
 use super::{Announcer, apply_options};
 use crate::config::{Config, FolderConfig};
@@ -46,19 +51,22 @@ pub struct OpenedFolder {
     pub file_count: usize,
 }
 
-/// Scans one of the folders of `config`, and starts to watch it.
+/// Scans one of the folders of `config`, and starts to watch it. Without an `indexer`, its
+/// contents cannot be searched.
 pub fn open(
     folder: FolderConfig,
     config: &Config,
     announcer: Announcer,
+    indexer: Option<&mut Indexer>,
 ) -> anyhow::Result<OpenedFolder> {
     let private_paths = PrivatePaths::of(&folder, config);
     let shadowed = ShadowedUris::of(&folder, config)?;
-    let FolderConfig { path, uri, poll, encoding, options } = folder;
+    let selection = Selection::of(&folder);
+    let FolderConfig { path, uri, poll, encoding, options, .. } = folder;
     let template = format!("{uri}{{+{PATH_VARIABLE}}}");
     let (scan_requests, receiver) = mpsc::channel();
     let folder = Arc::new(Folder {
-        tree: Tree::open(&path, private_paths)?,
+        tree: Tree::open(&path, private_paths, selection)?,
         index: RwLock::default(),
         unindexed_reads: Mutex::default(),
         scan_requests,
@@ -71,7 +79,13 @@ pub fn open(
     });
     let mut scanner = Scanner::new(folder.clone(), poll.is_some());
     // The index starts empty, so the first scan reports every file as added.
-    let file_count = scanner.scan(DirtyPaths::from([ROOT.into()]), Vec::new()).len();
+    let files = scanner.scan(DirtyPaths::from([ROOT.into()]), Vec::new(), DirtyPaths::new());
+    let search_index = indexer.map(|indexer| indexer.add_folder(folder.clone())).transpose()?;
+    if let Some(search_index) = &search_index {
+        for (path, _) in &files {
+            search_index.mark_changed(path);
+        }
+    }
     announcer
         .add_source(&template, SourceState::new((encoding, &options), options.tenants.clone()));
     announcer.announce(&template, folder.index.read().digest(), Vec::new());
@@ -79,9 +93,13 @@ pub fn open(
     let announce = {
         let folder = folder.clone();
         let template = template.clone();
+        let search_index = search_index.clone();
         move |changes: Vec<(String, FileChange)>| {
             let mut by_uri = Vec::new();
             for (path, change) in changes {
+                if let Some(search_index) = &search_index {
+                    search_index.mark_changed(&path);
+                }
                 by_uri
                     .extend(names::spellings(&path).iter().map(|path| (folder.uri(path), change)));
             }
@@ -92,8 +110,16 @@ pub fn open(
     std::thread::spawn(move || watch::run(scanner, &receiver, interval, announce));
 
     let name = path.file_name().map_or("files".into(), |name| name.to_string_lossy().into_owned());
-    let resource = apply_options(resource(folder, template).name(name), options);
-    Ok(OpenedFolder { resource, file_count })
+    let mut resource = apply_options(resource(folder.clone(), template).name(name), options);
+    if let Some(index) = search_index {
+        let is_polled = poll.is_some();
+        let search =
+            Arc::new(FolderSearch { folder, index, is_polled, checkpoint: Mutex::default() });
+        resource = resource.search(move |query: SearchQuery, node: NodeHandle, cx: Context| {
+            search.clone().search(query, node, cx)
+        });
+    }
+    Ok(OpenedFolder { resource, file_count: files.len() })
 }
 
 /// Returns the resource that serves `folder` under `template`.

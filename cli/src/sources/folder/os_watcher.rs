@@ -20,6 +20,8 @@ pub enum ScanRequest {
     Paths(Vec<PathBuf>),
     /// The system reported that the files at these paths were written or replaced.
     Written(Vec<PathBuf>),
+    /// A change was announced for these paths in the folder, perhaps by another node.
+    Announced(Vec<String>),
     /// The system dropped events, so anything may have changed.
     Everything,
     /// A handler is waiting, and is to be told when the index is up to date.

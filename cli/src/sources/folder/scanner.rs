@@ -115,15 +115,17 @@ impl Scanner {
 
     /// Brings the index up to date for the `dirty` paths, and returns each file that changed.
     ///
-    /// `written` has the real paths of the files that events reported as written.
+    /// `written` has the real paths of the files that events reported as written. The `suspect`
+    /// paths are scanned too, and a file among them is read even if its metadata is as it was.
     pub fn scan(
         &mut self,
         mut dirty: DirtyPaths,
         written: Vec<PathBuf>,
+        mut suspect: DirtyPaths,
     ) -> Vec<(String, FileChange)> {
         self.written.extend(written);
         let unindexed_reads = std::mem::take(&mut *self.folder.unindexed_reads.lock());
-        let suspect: DirtyPaths = unindexed_reads.iter().map(|read| read.path.clone()).collect();
+        suspect.extend(unindexed_reads.iter().map(|read| read.path.clone()));
         dirty.extend(suspect.iter().cloned());
 
         let mut changes = BTreeMap::new();
@@ -179,12 +181,22 @@ impl Scanner {
             suspect,
             bytes_left_to_hash: MAX_HASHED_BYTES_PER_SCAN,
             writes: BTreeMap::new(),
+            titles: Vec::new(),
             failures: Vec::new(),
         };
         for path in dirty.iter().filter(|path| !is_below_dirty(path)) {
             let found = walk.files_at(path)?;
             changes.extend(std::mem::take(&mut walk.writes));
-            changes.extend(self.folder.index.write().replace(path, found));
+            let mut index = self.folder.index.write();
+            changes.extend(index.replace(path, found));
+            for (path, title) in walk.titles.drain(..) {
+                if index.set_title(&path, title)
+                    && !matches!(changes.get(&path), Some(FileChange::Added(_)))
+                    && let Some(version) = index.get(&path)
+                {
+                    changes.insert(path, FileChange::Retitled(version));
+                }
+            }
         }
         let previously_unreadable = std::mem::take(&mut self.unreadable);
         for (path, error) in walk.failures {

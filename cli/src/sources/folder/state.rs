@@ -88,7 +88,7 @@ impl Folder {
         let entries: Vec<_> = files
             .by_ref()
             .take(page.limit)
-            .map(|(path, version)| self.info(path, version))
+            .map(|(path, version)| self.info(path, version, index.title(path)))
             .collect();
         let has_more = files.next().is_some();
         let next = if has_more { entries.last().map(|last| last.name.clone()) } else { None };
@@ -121,7 +121,8 @@ impl Folder {
         format!("{}{}", self.uri_prefix, utf8_percent_encode(path, ESCAPED_IN_A_PATH))
     }
 
-    fn check_problem(&self) -> mcpcast::Result<()> {
+    /// Fails if the folder as a whole cannot be read.
+    pub fn check_problem(&self) -> mcpcast::Result<()> {
         match self.problems.get(&self.uri_prefix) {
             Some(problem) => Err(self.failure(&problem)),
             None => Ok(()),
@@ -173,22 +174,24 @@ impl Folder {
         }
     }
 
-    fn record_if_unindexed(&self, path: &str, version: Option<FileVersion>) {
+    /// Has the next scan announce the file if a reader found another `version` than the index has.
+    pub fn record_if_unindexed(&self, path: &str, version: Option<FileVersion>) {
         if FileChange::between(self.index.read().get(path), version).is_some() {
             self.unindexed_reads.lock().insert(UnindexedRead { path: path.to_owned(), version });
         }
     }
 
     /// Waits until the index has caught up with the events that have arrived so far.
-    async fn wait_for_scan(&self) {
+    pub async fn wait_for_scan(&self) {
         let (done, scanned) = oneshot::channel();
         // These fail only if the watching thread has ended, and then there is nothing to wait for.
         let _ = self.scan_requests.send(ScanRequest::CatchUp(done));
         let _ = scanned.await;
     }
 
-    fn info(&self, path: &str, version: &FileVersion) -> ResourceInfo {
+    fn info(&self, path: &str, version: &FileVersion, title: Option<&str>) -> ResourceInfo {
         let mut info = ResourceInfo::new(self.uri(path), path);
+        info.title = title.map(String::from);
         info.size = Some(version.size);
         info.mime_type =
             self.mime_type.as_deref().or_else(|| mime::by_name(Path::new(path))).map(String::from);

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::exclusions::PrivatePaths;
 use super::gitignore::{IgnoreLoader, IgnoreRules};
+use super::selection::Selection;
 use super::{join, names};
 use crate::sources::disk::{OpenFile, ReadError};
 use crate::sources::version::FileVersion;
@@ -17,8 +18,8 @@ use crate::sources::version::FileVersion;
 /// The link through which Kubernetes swaps all files of a `ConfigMap` or `Secret` at once.
 pub const KUBERNETES_LINK: &str = "..data";
 
-/// A view of a folder that leaves out hidden, ignored and special files, and links that lead
-/// outside it.
+/// A view of a folder that leaves out hidden, ignored, excluded and special files, and links that
+/// lead outside it.
 #[derive(Debug)]
 pub struct Tree {
     /// The configured path. It may be a symbolic link that each deploy points somewhere else.
@@ -27,6 +28,7 @@ pub struct Tree {
     first_root: PathBuf,
     ignore_loader: IgnoreLoader,
     private_paths: PrivatePaths,
+    selection: Selection,
 }
 
 /// A directory that is served.
@@ -36,6 +38,8 @@ pub struct Dir {
     pub real: PathBuf,
     /// The path that ignore rules are matched against.
     logical: PathBuf,
+    /// The path in the folder by which it was reached.
+    served_as: PathBuf,
     pub rules: IgnoreRules,
     /// Whether it is the top of a Git repository.
     pub is_repository: bool,
@@ -55,13 +59,18 @@ pub enum Entry {
 
 impl Tree {
     /// Fails unless `path` is a directory that can be listed.
-    pub fn open(path: &Path, private_paths: PrivatePaths) -> io::Result<Self> {
+    pub fn open(
+        path: &Path,
+        private_paths: PrivatePaths,
+        selection: Selection,
+    ) -> io::Result<Self> {
         fs::read_dir(path)?;
         Ok(Self {
             path: std::path::absolute(path)?,
             first_root: path.canonicalize()?,
             ignore_loader: IgnoreLoader::default(),
             private_paths,
+            selection,
         })
     }
 
@@ -70,6 +79,7 @@ impl Tree {
         let real = self.path.canonicalize()?;
         self.with_own_ignore_files(Dir {
             logical: real.clone(),
+            served_as: PathBuf::new(),
             rules: self.ignore_loader.inherited_by(&real)?,
             is_repository: false,
             private_paths: Arc::new(self.private_paths.resolve(&self.first_root, &real)),
@@ -109,12 +119,12 @@ impl Tree {
 
     /// Returns what is served as `name` in `dir`.
     pub fn child(&self, root: &Dir, dir: &Dir, name: &str) -> Result<Entry, ReadError> {
-        if let Some(entry) = self.child_unless_symlink(dir, name)? {
+        if let Some(entry) = self.child_unless_symlink(root, dir, name)? {
             return Ok(entry);
         }
         let target = dir.real.join(name).canonicalize().map_err(|_| ReadError::NotFound)?;
         let entry = self.find_link_target(root, &target)?;
-        if dir.rules.is_ignored(&dir.logical.join(name), matches!(entry, Entry::Dir(_))) {
+        if self.is_left_out(root, dir, name, matches!(entry, Entry::Dir(_))) {
             return Err(ReadError::NotFound);
         }
         match entry {
@@ -123,7 +133,10 @@ impl Tree {
             Entry::Dir(_) if dir.is_behind_symlink || dir.real.starts_with(&target) => {
                 Err(ReadError::NotFound)
             }
-            Entry::Dir(linked) => Ok(Entry::Dir(Dir { is_behind_symlink: true, ..linked })),
+            Entry::Dir(linked) => {
+                let served_as = dir.served_as.join(name);
+                Ok(Entry::Dir(Dir { is_behind_symlink: true, served_as, ..linked }))
+            }
             file @ Entry::File { .. } => Ok(file),
         }
     }
@@ -139,14 +152,19 @@ impl Tree {
             entry = if dir.is_kubernetes_data(name) {
                 Entry::Dir(Dir { real: dir.real.join(name), ..dir })
             } else {
-                self.child_unless_symlink(&dir, name)?.ok_or(ReadError::NotFound)?
+                self.child_unless_symlink(root, &dir, name)?.ok_or(ReadError::NotFound)?
             };
         }
         Ok(entry)
     }
 
     /// Returns what is served as `name` in `dir`, or `None` if that is a symbolic link.
-    fn child_unless_symlink(&self, dir: &Dir, name: &str) -> Result<Option<Entry>, ReadError> {
+    fn child_unless_symlink(
+        &self,
+        root: &Dir,
+        dir: &Dir,
+        name: &str,
+    ) -> Result<Option<Entry>, ReadError> {
         if !names::is_visible(name) {
             return Err(ReadError::NotFound);
         }
@@ -155,7 +173,7 @@ impl Tree {
         let metadata = real.symlink_metadata()?;
         if metadata.is_symlink() {
             Ok(None)
-        } else if dir.rules.is_ignored(&logical, metadata.is_dir())
+        } else if self.is_left_out(root, dir, name, metadata.is_dir())
             || is_alias(&real, name)
             || dir.private_paths.is_restricted(&real)
         {
@@ -166,6 +184,7 @@ impl Tree {
             let inner = Dir {
                 real,
                 logical,
+                served_as: dir.served_as.join(name),
                 rules: dir.rules.clone(),
                 private_paths: dir.private_paths.clone(),
                 ..*dir
@@ -174,6 +193,17 @@ impl Tree {
         } else {
             Err(ReadError::NotFound)
         }
+    }
+
+    /// Whether an ignore file, `include` or `exclude` leaves out `name` in `dir`. Behind a link to a
+    /// directory a file has two paths, and both must be selected.
+    fn is_left_out(&self, root: &Dir, dir: &Dir, name: &str, is_dir: bool) -> bool {
+        let logical = dir.logical.join(name);
+        let own_path = logical.strip_prefix(&root.logical).unwrap_or(&logical);
+        dir.rules.is_ignored(&logical, is_dir)
+            || self.selection.leaves_out(own_path, is_dir)
+            || (dir.is_behind_symlink
+                && self.selection.leaves_out(&dir.served_as.join(name), is_dir))
     }
 
     /// Adds the directory's own ignore files to its rules. If one cannot be read, nothing in the

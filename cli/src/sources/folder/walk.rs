@@ -10,6 +10,8 @@ use super::os_watcher::Events;
 use super::state::Folder;
 use super::tree::{Dir, Entry};
 use crate::sources::disk::ReadError;
+use crate::sources::document::Format;
+use crate::sources::text_file::TextFile;
 use crate::sources::version::{FileChange, FileVersion, MAX_HASHED_BYTES};
 
 /// The most that one scan reads, so that a large folder starts promptly. Further files are told
@@ -30,6 +32,8 @@ pub struct Walk<'a> {
     pub bytes_left_to_hash: u64,
     /// The changes that the index cannot find by comparing contents.
     pub writes: BTreeMap<String, FileChange>,
+    /// The title that each file which was read has now.
+    pub titles: Vec<(String, Option<String>)>,
     /// The paths that could not be read.
     pub failures: Vec<(String, ReadError)>,
 }
@@ -88,6 +92,9 @@ impl Walk<'_> {
             self.bytes_left_to_hash -= version.size;
             version = version.with_contents(&bytes);
         }
+        if let Ok(title) = self.read_title(path, real) {
+            self.titles.push((path.to_owned(), title));
+        }
         if let Some(old) = old.filter(|_| is_written) {
             if old.digest != version.digest {
                 self.writes.insert(path.to_owned(), FileChange::Edited(version));
@@ -97,6 +104,13 @@ impl Walk<'_> {
             }
         }
         version
+    }
+
+    fn read_title(&self, path: &str, real: &Path) -> Result<Option<String>, ReadError> {
+        let path = Path::new(path);
+        let Some(format) = Format::of(path) else { return Ok(None) };
+        let text = TextFile::new(self.root.open(real)?, path, self.folder.encoding)?;
+        Ok(text.and_then(|text| format.title(&text.head)))
     }
 
     /// Returns the names in `dir`. The watch is added first, so a file that is created meanwhile is

@@ -21,6 +21,7 @@ const MAX_DEBOUNCE: Duration = Duration::from_millis(500);
 struct PendingScan {
     dirty: DirtyPaths,
     written: Vec<PathBuf>,
+    announced: DirtyPaths,
     waiters: Vec<oneshot::Sender<()>>,
 }
 
@@ -34,6 +35,7 @@ impl PendingScan {
                 self.written.extend(paths.iter().cloned());
                 self.add(ScanRequest::Paths(paths), scanner);
             }
+            ScanRequest::Announced(paths) => self.announced.extend(paths),
             ScanRequest::Everything => {
                 self.dirty.insert(ROOT.into());
             }
@@ -70,8 +72,8 @@ pub fn run(
             pending.debounce(requests, &scanner);
         }
         pending.dirty.append(&mut scanner.dirty_without_events());
-        if !pending.dirty.is_empty() {
-            announce(scanner.scan(pending.dirty, pending.written));
+        if !(pending.dirty.is_empty() && pending.announced.is_empty()) {
+            announce(scanner.scan(pending.dirty, pending.written, pending.announced));
         }
         for waiter in pending.waiters {
             // This fails if the request was cancelled meanwhile.

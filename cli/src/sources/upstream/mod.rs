@@ -3,7 +3,6 @@
 mod body;
 mod client;
 mod failure;
-mod queue;
 mod refusal;
 
 use std::error::Error as _;
@@ -17,9 +16,9 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 
 use self::body::{Body, is_web_page};
 use self::failure::Failure;
-use self::queue::{Permit, Queue};
 use self::refusal::Secrets;
 use super::apply_options;
+use super::queue::{Permit, Queue};
 use crate::config::{Config, UpstreamConfig};
 use crate::telemetry;
 
@@ -116,7 +115,7 @@ impl Upstream {
 
     async fn wait_for_turn(&self, cx: &Context) -> mcpcast::Result<Permit> {
         let permit = self.queue.acquire(cx.caller_for_limits()).await;
-        permit.map_err(|error| Error::unavailable(error.to_string()))
+        permit.map_err(|error| error.into_error("upstream"))
     }
 
     fn request(&self, url: Url, cx: &Context) -> mcpcast::Result<RequestBuilder> {

@@ -1,6 +1,7 @@
-//! Limits the requests that one upstream gets at once, and shares them out among callers.
+//! Limits the requests that a service gets at once, and shares them out among callers. The service
+//! is one upstream, or the search index.
 //!
-//! A request passes its subject's limit, then its tenant's, then the upstream's. Each is three
+//! A request passes its subject's limit, then its tenant's, then the service's. Each is three
 //! quarters of the next, so a greedy caller waits behind its own requests and leaves room for others.
 
 use std::collections::HashMap;
@@ -13,23 +14,32 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::config::QueueLimits;
 
 /// Why a request did not get its turn.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum QueueError {
-    #[error("Too many requests are waiting for the upstream (max_queued): try again shortly")]
     Full,
-    #[error("The upstream was busy for too long (queue_timeout_ms): try again shortly")]
     TimedOut,
 }
 
-/// The queue of one upstream, on this node.
+impl QueueError {
+    /// Returns the answer for the client. `service` is a noun, such as "upstream".
+    pub fn into_error(self, service: &str) -> mcpcast::Error {
+        let reason = match self {
+            Self::Full => format!("Too many requests are waiting for the {service} (max_queued)"),
+            Self::TimedOut => format!("The {service} was busy for too long (queue_timeout_ms)"),
+        };
+        mcpcast::Error::unavailable(format!("{reason}: try again shortly"))
+    }
+}
+
+/// The queue of one service, on this node.
 pub struct Queue {
     limits: QueueLimits,
-    /// Whether callers can be told apart. If they cannot, any of them may use the whole upstream.
+    /// Whether callers can be told apart. If they cannot, any of them may use the whole service.
     checks_tokens: bool,
     whole: Arc<Allowance>,
 }
 
-/// The right to send one request. Dropping it lets the next one go.
+/// The right to run one request. Dropping it lets the next one go.
 pub struct Permit {
     _permits: Vec<OwnedSemaphorePermit>,
     _allowances: Vec<Arc<Allowance>>,
@@ -84,7 +94,7 @@ enum Owner {
     Subject(Option<String>),
 }
 
-/// What the whole node, a tenant or a subject may have of the upstream.
+/// What the whole node, a tenant or a subject may have of the service.
 struct Allowance {
     max_running: usize,
     max_admitted: usize,
