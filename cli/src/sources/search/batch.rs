@@ -13,7 +13,7 @@ use super::Files;
 use super::backlog::Moment;
 use super::passages::Passages;
 use super::schema::Fields;
-use super::snapshot::{IndexedFile, Snapshot};
+use super::snapshot::IndexedFile;
 use super::storage::Room;
 use crate::sources::disk::ReadError;
 use crate::sources::document::Format;
@@ -63,10 +63,11 @@ pub struct Outcome {
 }
 
 impl<'a> Batch<'a> {
-    /// Starts to change `index`, which is as `snapshot` shows it.
+    /// Starts to change `index`, which has these `files`.
     pub fn new(
         index: &Index,
-        snapshot: &Snapshot,
+        fields: Fields,
+        files: Slab<IndexedFile>,
         source: &'a dyn Files,
         room: Room,
     ) -> tantivy::Result<Self> {
@@ -81,7 +82,6 @@ impl<'a> Batch<'a> {
         policy.set_del_docs_ratio_before_merge(0.25);
         writer.set_merge_policy(Box::new(policy));
 
-        let Snapshot { fields, files, .. } = snapshot.clone();
         let numbers = files.iter().map(|(number, file)| (file.path.clone(), number)).collect();
         let outcome = Outcome::default();
         Ok(Self { source, writer, fields, files, numbers, room, first_room: room, outcome })

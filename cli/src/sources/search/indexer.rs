@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use slab::Slab;
 use tantivy::Index;
 
 use super::batch::{Batch, FileInProgress, LARGE_FILE_BYTES};
 use super::folder_index::FolderIndex;
-use super::snapshot::Snapshot;
+use super::snapshot::{IndexedFile, Snapshot};
 use super::storage::{Room, Storage};
 
 /// How often the changes that no search has asked for are indexed.
@@ -20,6 +21,8 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 pub struct FolderWriter {
     folder: Arc<FolderIndex>,
     index: Index,
+    /// The files as of the last commit, even if no snapshot of it could be opened.
+    files: Slab<IndexedFile>,
     unfinished: Vec<FileInProgress>,
     /// The bytes that the index takes.
     size: u64,
@@ -57,13 +60,21 @@ pub fn run(mut writers: Vec<FolderWriter>, storage: &Storage, wake: &Receiver<()
 impl FolderWriter {
     /// Creates the writer of `folder`, whose empty index is `index`.
     pub fn new(folder: Arc<FolderIndex>, index: Index) -> Self {
-        Self { folder, index, unfinished: Vec::new(), size: 0, past_cap: 0, has_failed: false }
+        Self {
+            folder,
+            index,
+            files: Slab::new(),
+            unfinished: Vec::new(),
+            size: 0,
+            past_cap: 0,
+            has_failed: false,
+        }
     }
 
     /// Makes all changes due, and the files that did not fit too if there is room for them now.
     fn sweep(&self, room: Room) {
         if self.past_cap > 0 && room.is_ample() {
-            for (_, file) in &self.folder.snapshot().files {
+            for (_, file) in &self.files {
                 if file.is_past_cap {
                     self.folder.mark_changed(&file.path);
                 }
@@ -102,8 +113,9 @@ impl FolderWriter {
         let (small, large) =
             due.split_at(due.partition_point(|file| file.size <= LARGE_FILE_BYTES));
 
-        let old = self.folder.snapshot();
-        let mut batch = Batch::new(&self.index, &old, &*self.folder.files, room)?;
+        let fields = self.folder.snapshot().fields;
+        let mut batch =
+            Batch::new(&self.index, fields, self.files.clone(), &*self.folder.files, room)?;
         for file in small {
             if !batch.is_full(false) {
                 batch.update(&file.path, now)?;
@@ -118,8 +130,9 @@ impl FolderWriter {
             }
         }
         let (files, outcome) = batch.commit()?;
+        self.files = files.clone();
 
-        let new = Snapshot::new(&self.index, old.fields, files)?;
+        let new = Snapshot::new(&self.index, fields, files)?;
         self.size = new.searcher.space_usage()?.total().get_bytes();
         self.unfinished = outcome.unfinished;
         // A search that finds a file gone from the backlog must find it in the snapshot.
@@ -135,8 +148,7 @@ impl FolderWriter {
 
     /// Logs a warning when files first fail to fit.
     fn report_cap(&mut self, storage: &Storage) {
-        let files =
-            self.folder.snapshot().files.iter().filter(|(_, file)| file.is_past_cap).count();
+        let files = self.files.iter().filter(|(_, file)| file.is_past_cap).count();
         if files > 0 && self.past_cap == 0 {
             tracing::warn!(
                 folder = self.folder.files.uri(""),

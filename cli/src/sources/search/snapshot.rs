@@ -9,7 +9,6 @@ use super::passages::Bookmark;
 use super::schema::Fields;
 
 /// The index as of one commit.
-#[derive(Clone)]
 pub struct Snapshot {
     pub searcher: Searcher,
     pub fields: Fields,
