@@ -21,16 +21,16 @@ pub const PATH: Part =
     Part { weight: 0.08, saturation: 0.5, length_penalty: 0.5, usual_length: 6.0 };
 /// A file's title. Its length is in terms.
 pub const TITLE: Part =
-    Part { weight: 0.12, saturation: 0.5, length_penalty: 0.75, usual_length: 5.0 };
+    Part { weight: 0.13, saturation: 0.5, length_penalty: 0.75, usual_length: 5.0 };
 /// All headings of a file. The length is the file's, in bytes.
 pub const HEADINGS: Part =
-    Part { weight: 0.05, saturation: 1.0, length_penalty: 0.5, usual_length: 16_000.0 };
+    Part { weight: 0.09, saturation: 0.6, length_penalty: 0.5, usual_length: 16_000.0 };
 /// All text of a file. Its length is in bytes.
 pub const TEXT: Part =
-    Part { weight: 0.35, saturation: 2.0, length_penalty: 0.6, usual_length: 16_000.0 };
+    Part { weight: 0.38, saturation: 3.0, length_penalty: 0.6, usual_length: 16_000.0 };
 /// The text of one passage. Its length is in terms.
 pub const PASSAGE: Part =
-    Part { weight: 0.25, saturation: 0.8, length_penalty: 0.3, usual_length: 200.0 };
+    Part { weight: 0.17, saturation: 0.8, length_penalty: 0.3, usual_length: 200.0 };
 /// The headings in one passage. Their length is in terms.
 pub const PASSAGE_HEADINGS: Part =
     Part { weight: 0.07, saturation: 0.5, length_penalty: 0.5, usual_length: 5.0 };
