@@ -39,7 +39,7 @@ impl Loaded {
             let mut sample = Vec::new();
             (&opened.file).take(SAMPLE_BYTES).read_to_end(&mut sample)?;
             let encoding = contents::applicable(encoding, path, &sample);
-            if text::is_start_of_text(&sample, encoding) {
+            if text::decode_start(&sample, encoding).is_some() {
                 room.grow_without_waiting(LARGEST_WHOLE.min(room.max_bytes()))?;
                 let open = || decoded(&opened.file, opened.size, encoding);
                 return Ok(Self::Window(window.cut(open)?));

@@ -9,8 +9,7 @@ use mcpcast::Contents;
 ///
 /// The mark is not part of the text. Returns `None` if the bytes are not valid in that encoding.
 pub fn decode(bytes: &[u8], declared: Option<&'static Encoding>) -> Option<String> {
-    let (encoding, mark_length) =
-        Encoding::for_bom(bytes).unwrap_or((declared.unwrap_or(UTF_8), 0));
+    let (encoding, mark_length) = encoding_of(bytes, declared);
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_length..]);
     text.map(String::from)
 }
@@ -26,11 +25,19 @@ pub fn decode_owned(
     decode(&bytes, declared).ok_or(bytes)
 }
 
-/// Whether [`decode`] would take `bytes`, apart from a character that is cut off at their end.
-pub fn is_start_of_text(bytes: &[u8], declared: Option<&'static Encoding>) -> bool {
+/// Returns the encoding that [`decode`] uses, and the length of the byte-order mark.
+pub fn encoding_of(
+    bytes: &[u8],
+    declared: Option<&'static Encoding>,
+) -> (&'static Encoding, usize) {
+    Encoding::for_bom(bytes).unwrap_or((declared.unwrap_or(UTF_8), 0))
+}
+
+/// Like [`decode`], but leaves out a character that is cut off at the end of `bytes`.
+pub fn decode_start(bytes: &[u8], declared: Option<&'static Encoding>) -> Option<String> {
     const LONGEST_CHARACTER: usize = 4;
     let shortened = |cut_off| &bytes[..bytes.len().saturating_sub(cut_off)];
-    (0..LONGEST_CHARACTER).any(|cut_off| decode(shortened(cut_off), declared).is_some())
+    (0..LONGEST_CHARACTER).find_map(|cut_off| decode(shortened(cut_off), declared))
 }
 
 /// Returns the blob for `bytes` that [`decode`] refused. If they seem meant as text, it says why,

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::disk::OpenFile;
-use super::mime;
+use super::{contents, text};
 
 /// How much of a file decides whether it is text, and is searched for its title.
 const HEAD_BYTES: usize = 32 << 10;
@@ -36,10 +36,10 @@ impl TextFile {
     ) -> io::Result<Option<Self>> {
         let mut bytes = Vec::with_capacity(size.min(HEAD_BYTES));
         (&file).take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
-        let unmarked = declared.filter(|_| !mime::is_media(path)).unwrap_or(UTF_8);
-        let (encoding, mark_length) = Encoding::for_bom(&bytes).unwrap_or((unmarked, 0));
-        let head = decode_start(&bytes[mark_length..], encoding, bytes.len() < HEAD_BYTES);
-        let head = head.filter(|head| !head.contains('\0'));
+        let declared = contents::applicable(declared, path, &bytes);
+        let (encoding, mark_length) = text::encoding_of(&bytes, declared);
+        let decode = if bytes.len() < HEAD_BYTES { text::decode } else { text::decode_start };
+        let head = decode(&bytes, declared).filter(|head| !head.contains('\0'));
         Ok(head.map(|head| Self { file, size: size as u64, head, encoding, mark_length }))
     }
 
@@ -58,13 +58,4 @@ impl TextFile {
         io::copy(&mut text.by_ref().take(offset), &mut io::sink())?;
         Ok(Box::new(text))
     }
-}
-
-/// Returns `None` if `bytes` are not valid. Unless they are the whole text, they may end in the
-/// middle of a character.
-fn decode_start(bytes: &[u8], encoding: &'static Encoding, is_whole: bool) -> Option<String> {
-    let mut decoder = encoding.new_decoder_without_bom_handling();
-    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len())?);
-    let (result, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, is_whole);
-    (result == DecoderResult::InputEmpty).then_some(text)
 }

@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use crate::harness::{Node, Workdir};
 
 /// Settings under which a search waits for the index however slow the machine is.
-pub const PATIENT: &str = "resource_tools = true
-    limits.resource_timeout_ms = 60000
+pub const PATIENT: &str = "limits.resource_timeout_ms = 60000
     search.wait_ms = 60000\n";
 pub const DOCS: &str = "[[folder]]\npath = 'docs'\n";
 

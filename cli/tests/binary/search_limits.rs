@@ -27,8 +27,7 @@ async fn a_file_past_the_cap_is_found_by_name_and_both_the_log_and_the_result_sa
 async fn a_search_that_does_not_wait_says_what_is_missing_and_never_has_old_contents() {
     let workdir = Workdir::new();
     workdir.write("docs/a", "word0");
-    let node =
-        workdir.serve_config(&format!("resource_tools = true\nsearch.wait_ms = 0\n{DOCS}")).await;
+    let node = workdir.serve_config(&format!("search.wait_ms = 0\n{DOCS}")).await;
     for number in 1..=10 {
         let mut changes = node.listen(&["file:///a"]).await;
         workdir.write("next", format!("word{number}")).rename("next", "docs/a");

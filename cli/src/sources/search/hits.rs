@@ -73,6 +73,9 @@ fn read_hit(
         hit.line = Some(excerpt.line);
         hit.excerpt = Some(excerpt.text);
     }
+    // A good match in the text alone gets about a quarter of the most. The root keeps the order, and
+    // puts such a match level with another source's resource whose name has some of the words.
+    hit.score = hit.score.sqrt();
     Ok(hit)
 }
 
