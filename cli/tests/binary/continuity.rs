@@ -80,6 +80,16 @@ async fn files_edited_while_no_node_ran_are_announced_with_or_without_the_store(
 }
 
 #[tokio::test]
+async fn a_title_edited_while_no_node_ran_announces_the_list() {
+    let (workdir, redis) = (Workdir::new(), Redis::start().await);
+    let mut node =
+        workdir.write("docs/a.md", "# Old").serve_config(&config(&redis.url(), &[])).await;
+    let session = Session::subscribe(&node, &[A]).await;
+    node.process.terminate().await;
+    session.resume(&workdir.write("docs/a.md", "# New").serve(&[]).await, &[A, LIST_CHANGED]).await;
+}
+
+#[tokio::test]
 async fn a_deploy_announces_the_texts_that_it_changed_and_the_list() {
     let workdir = Workdir::new();
     let redis = Redis::start().await;

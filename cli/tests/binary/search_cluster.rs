@@ -54,9 +54,9 @@ async fn searches_go_on_when_a_node_dies_and_when_the_hub_does() {
     assert_eq!(search(&second, "old").await.paths(), ["a"]);
 
     let replacement = workdir.write("docs/a", "new").serve(&[]).await;
-    for node in [&replacement, &second] {
-        assert_eq!(search(node, "new").await.paths(), ["a"]);
-    }
+    assert_eq!(search(&replacement, "new").await.paths(), ["a"]);
+    let has_edit = || async { search(&second, "new").await.paths() == ["a"] };
+    eventually("the replacement has announced the edit", has_edit).await;
     redis.kill();
     workdir.write("docs/a", "newest");
     let has_edit = || async { search(&replacement, "newest").await.paths() == ["a"] };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mcpcast_testkit::within;
+use mcpcast_testkit::{eventually, within};
 use rustix::process::Signal;
 use serde_json::json;
 use tokio::task::JoinSet;
@@ -28,18 +28,23 @@ async fn a_search_that_does_not_wait_says_what_is_missing_and_never_has_old_cont
     let workdir = Workdir::new();
     workdir.write("docs/a", "word0");
     let node = workdir.serve_config(&format!("search.wait_ms = 0\n{DOCS}")).await;
+    let wait_until_found = async |word: String| {
+        let is_found = || async {
+            let found = search(&node, &word).await;
+            if found.paths().is_empty() {
+                found.assert_has("still incomplete");
+            }
+            found.paths() == ["a"]
+        };
+        eventually("the file is indexed", is_found).await;
+    };
+    wait_until_found("word0".into()).await;
     for number in 1..=10 {
         let mut changes = node.listen(&["file:///a"]).await;
         workdir.write("next", format!("word{number}")).rename("next", "docs/a");
         changes.wait_for(&["file:///a"]).await;
         assert!(search(&node, &format!("word{}", number - 1)).await.paths().is_empty());
-        loop {
-            let found = search(&node, &format!("word{number}")).await;
-            if found.paths() == ["a"] {
-                break;
-            }
-            found.assert_has("still incomplete");
-        }
+        wait_until_found(format!("word{number}")).await;
     }
 }
 
