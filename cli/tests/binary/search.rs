@@ -101,6 +101,18 @@ async fn a_path_a_title_or_a_heading_counts_for_more_than_the_text() {
 }
 
 #[tokio::test]
+async fn a_path_finds_the_file_before_the_pages_that_mention_it() {
+    let workdir = Workdir::new();
+    workdir.write("docs/guide/setup.md", "Words.").write("docs/old/guide/setup.md", "Words.");
+    workdir.write("docs/index.md", "See guide/setup.md, and guide/setup.md again.");
+    let node = serve(&workdir, "").await;
+    for query in ["guide/setup.md", "Guide/Setup"] {
+        let found = search(&node, query).await;
+        assert_eq!(found.paths(), ["guide/setup.md", "old/guide/setup.md", "index.md"], "{query}");
+    }
+}
+
+#[tokio::test]
 async fn no_query_is_a_syntax_error() {
     let workdir = Workdir::new();
     let node = serve(workdir.write("docs/a", "needle"), "").await;

@@ -75,7 +75,7 @@ fn read_hit(
     }
     // A good match in the text alone gets about a quarter of the most. The root keeps the order, and
     // puts such a match level with another source's resource whose name has some of the words.
-    hit.score = hit.score.sqrt();
+    hit.score = hit.score.sqrt().min(1.0);
     Ok(hit)
 }
 

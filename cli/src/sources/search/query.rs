@@ -24,6 +24,8 @@ pub struct Query {
     pub terms: Vec<QueryTerm>,
     /// The terms in the order in which they were typed.
     pub sequence: Vec<String>,
+    /// The text in lower case, which may be a file's name or path.
+    as_path: String,
     /// Whether the end of the text was ignored.
     pub is_cut: bool,
 }
@@ -39,7 +41,8 @@ pub struct QueryTerm {
 impl Query {
     /// Takes about the same time however long `text` is.
     pub fn parse(text: &str) -> Self {
-        let mut sequence = words::terms(&text[..text.floor_char_boundary(MAX_QUERY_BYTES)]);
+        let start = &text[..text.floor_char_boundary(MAX_QUERY_BYTES)];
+        let mut sequence = words::terms(start);
         let is_cut = text.len() > MAX_QUERY_BYTES || sequence.len() > MAX_TERMS;
         sequence.truncate(MAX_TERMS);
 
@@ -56,6 +59,18 @@ impl Query {
                 });
             }
         }
-        Self { terms, sequence, is_cut }
+        Self { terms, sequence, as_path: start.trim().to_lowercase(), is_cut }
+    }
+
+    /// If the query names the file at `path`, with or without its extension, returns the share of
+    /// the two paths that agrees, counted from the end. Otherwise returns 0.
+    pub fn path_share(&self, path: &str) -> f32 {
+        let path = path.to_lowercase();
+        let (typed, own) = (self.as_path.rsplit('/'), path.rsplit('/'));
+        let longest = typed.clone().count().max(own.clone().count());
+        let agrees = |(typed, own): &(&str, &str)| {
+            own.strip_prefix(typed).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        typed.zip(own).take_while(agrees).count() as f32 / longest as f32
     }
 }

@@ -27,7 +27,7 @@ pub enum Searched {
 #[derive(Debug)]
 pub struct Match {
     pub file: usize,
-    /// From 0 to 1.
+    /// The sum of the [`weights`] that it has earned.
     pub score: f32,
     /// `None` if only the path or the title matches.
     pub span: Option<Span>,
@@ -82,6 +82,12 @@ impl<'a> Ranking<'a> {
         for term in &query.terms {
             ranking.add_term(term)?;
         }
+        let most: f32 = ranking.file_worth.iter().sum();
+        for (number, file) in snapshot.files.iter().filter(|(number, _)| ranking.is_found[*number])
+        {
+            let score = &mut ranking.file_scores[number];
+            *score = *score / most + weights::NAMED_FILE * query.path_share(&file.path);
+        }
         Ok(ranking)
     }
 
@@ -109,11 +115,9 @@ impl<'a> Ranking<'a> {
         }
         candidates.retain(|candidate| self.is_found[candidate.file]);
 
-        let most_for_file: f32 = self.file_worth.iter().sum();
         let most_for_passage: f32 = self.passage_worth.iter().sum();
         let score = |candidate: &Candidate| {
-            self.file_scores[candidate.file] / most_for_file
-                + candidate.passage_score / most_for_passage
+            self.file_scores[candidate.file] + candidate.passage_score / most_for_passage
         };
         // Paths break ties, so that every node gives the same order.
         let path = |candidate: &Candidate| &self.snapshot.files[candidate.file].path;

@@ -1,6 +1,7 @@
 //! The numbers that ranking rests on. `bench/search/ranking.py` measures the effect of a change.
 //!
-//! The weights add up to 1, so a score is the share of the most that the query could get.
+//! Apart from [`NAMED_FILE`] the weights add up to 1, so a score is the share of the most that the
+//! query could get.
 
 use super::query::QueryTerm;
 
@@ -36,6 +37,8 @@ pub const PASSAGE_HEADINGS: Part =
     Part { weight: 0.07, saturation: 0.5, length_penalty: 0.5, usual_length: 5.0 };
 /// The weight of having the query's terms next to each other, in their order.
 pub const PHRASE: f32 = 0.08;
+/// What is added for the file that the query names, so that it beats those that mention it.
+pub const NAMED_FILE: f32 = 0.25;
 /// What a weak term is worth beside another that is as rare.
 const WEAK_TERM: f32 = 0.2;
 
