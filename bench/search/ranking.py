@@ -116,7 +116,7 @@ class Mcpcast:
         started = time.monotonic()
         command = [binary, "serve", "--stdio", str(tree)]
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8")
         client = {"name": "ranking", "version": "1"}
         self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
         while "still incomplete" in self.call("index"):
@@ -165,7 +165,7 @@ def measure(queries: Queries, results: list[list[str]]) -> tuple[float, ...]:
 
 def read_pages(tree: Path) -> Pages:
     files = sorted(file for file in tree.rglob("*") if file.suffix in SUFFIXES and file.is_file())
-    return {file.relative_to(tree).as_posix(): file.read_text(errors="replace") for file in files}
+    return {file.relative_to(tree).as_posix(): file.read_text("utf-8", "replace") for file in files}
 
 
 def compare(binary: str, tree: Path) -> None:

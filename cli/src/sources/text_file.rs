@@ -39,7 +39,9 @@ impl TextFile {
         let declared = contents::applicable(declared, path, &bytes);
         let (encoding, mark_length) = text::encoding_of(&bytes, declared);
         let decode = if bytes.len() < HEAD_BYTES { text::decode } else { text::decode_start };
-        let head = decode(&bytes, declared).filter(|head| !head.contains('\0'));
+        // A sparse file or a disk image may go on for gigabytes with no word in it.
+        let is_blank = bytes.len() == HEAD_BYTES && bytes.iter().all(|&byte| byte == 0);
+        let head = decode(&bytes, declared).filter(|_| !is_blank);
         Ok(head.map(|head| Self { file, size: size as u64, head, encoding, mark_length }))
     }
 

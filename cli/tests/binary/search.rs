@@ -132,7 +132,7 @@ async fn text_is_decoded_as_a_read_decodes_it_and_other_files_are_found_by_name(
     let utf16 = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
     workdir
         .write("docs/utf16", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    workdir.write("docs/marked", format!("\u{FEFF}{text}")).write("docs/empty", "");
+    workdir.write("docs/marked", format!("\u{FEFF}\0{text}")).write("docs/empty", "");
     workdir.write("docs/legacy", [log_lines(40).as_bytes(), b"caf\xE9\n"].concat());
     workdir.write("docs/budget.bin", b"\0\xFF cafe").write("docs/photo.jpg", b"\xFF\xD8 cafe");
     workdir.write("docs/page.html", "<script>cafe()</script>\n<p class='hidden'>caf&eacute;</p>");
