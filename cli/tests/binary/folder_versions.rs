@@ -105,7 +105,8 @@ async fn an_append_does_not_rescan_unrelated_links() {
     for n in 0..20_000 {
         std::os::unix::fs::symlink("target", workdir.path(&format!("docs/link-{n}"))).unwrap();
     }
-    let node = workdir.serve(&["docs"]).await;
+    // The first build of the search index would be counted with the appends.
+    let node = workdir.serve_config("resource_tools = false\n[[folder]]\npath = 'docs'").await;
     let cpu_ticks = || -> u64 {
         let stat = fs::read_to_string(format!("/proc/{}/stat", node.process.child.id().unwrap()));
         stat.unwrap().split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
