@@ -25,7 +25,7 @@ pub struct Query {
     /// The terms in the order in which they were typed.
     pub sequence: Vec<String>,
     /// The text in lower case, which may be a file's name or path.
-    as_path: String,
+    pub as_path: String,
     /// Whether the end of the text was ignored.
     pub is_cut: bool,
 }

@@ -86,7 +86,7 @@ impl<'a> Ranking<'a> {
         for (number, file) in snapshot.files.iter().filter(|(number, _)| ranking.is_found[*number])
         {
             let score = &mut ranking.file_scores[number];
-            *score = *score / most + weights::NAMED_FILE * query.path_share(&file.path);
+            *score = *score / most + weights::bonus(query, &file.path);
         }
         Ok(ranking)
     }

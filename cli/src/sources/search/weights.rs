@@ -1,9 +1,9 @@
 //! The numbers that ranking rests on. `bench/search/ranking.py` measures the effect of a change.
 //!
-//! Apart from [`NAMED_FILE`] the weights add up to 1, so a score is the share of the most that the
+//! Apart from the bonuses the weights add up to 1, so a score is the share of the most that the
 //! query could get.
 
-use super::query::QueryTerm;
+use super::query::{Query, QueryTerm};
 
 /// One of the places in which a term is counted.
 #[derive(Debug)]
@@ -37,8 +37,10 @@ pub const PASSAGE_HEADINGS: Part =
     Part { weight: 0.07, saturation: 0.5, length_penalty: 0.5, usual_length: 5.0 };
 /// The weight of having the query's terms next to each other, in their order.
 pub const PHRASE: f32 = 0.08;
-/// What is added for the file that the query names, so that it beats those that mention it.
-pub const NAMED_FILE: f32 = 0.25;
+/// What is added for the file whose path is the query, so that it beats those that mention it.
+const PATH_BONUS: f32 = 0.75;
+/// The same for a query with no `/` or `.`, which is more likely meant as a topic.
+const NAME_BONUS: f32 = 0.25;
 /// What a weak term is worth beside another that is as rare.
 const WEAK_TERM: f32 = 0.2;
 
@@ -56,4 +58,10 @@ pub fn worth(term: &QueryTerm, count: usize, total: usize) -> f32 {
     let without = total.saturating_sub(count) as f32;
     let rarity = ((without + 0.5) / (count as f32 + 0.5)).ln_1p();
     if term.is_weak { rarity * WEAK_TERM } else { rarity }
+}
+
+/// Returns what is added to the score of the file at `path` if `query` names it.
+pub fn bonus(query: &Query, path: &str) -> f32 {
+    let most = if query.as_path.contains(['/', '.']) { PATH_BONUS } else { NAME_BONUS };
+    most * query.path_share(path)
 }
