@@ -1,24 +1,19 @@
 //! Reads as much of a file as a request needs: all of it, or one window of a large text.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{BufReader, Seek};
 use std::path::Path;
 
 use encoding_rs::Encoding;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use mcpcast::Contents;
 
 use super::budget::Reservation;
 use super::disk::{OpenFile, ReadError};
+use super::text_file::TextFile;
 use super::version::FileVersion;
-use super::{contents, text};
 
 /// A file up to this size is read whole, even for a window. A window of a larger one is charged as
 /// much, which also bounds how many threads one caller can keep busy.
 const LARGEST_WHOLE: usize = 1 << 20;
-
-/// This much of the start of a large file decides whether it is text.
-const SAMPLE_BYTES: u64 = 8 << 10;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -36,12 +31,10 @@ impl Loaded {
         encoding: Option<&'static Encoding>,
     ) -> Result<Self, ReadError> {
         if let Some(window) = room.window().filter(|_| opened.size > LARGEST_WHOLE) {
-            let mut sample = Vec::new();
-            (&opened.file).take(SAMPLE_BYTES).read_to_end(&mut sample)?;
-            let encoding = contents::applicable(encoding, path, &sample);
-            if text::decode_start(&sample, encoding).is_some() {
+            let copy = OpenFile { file: opened.file.try_clone()?, size: opened.size };
+            if let Some(text) = TextFile::new(copy, path, encoding)? {
                 room.grow_without_waiting(LARGEST_WHOLE.min(room.max_bytes()))?;
-                let open = || decoded(&opened.file, opened.size, encoding);
+                let open = || Ok(BufReader::with_capacity(BUFFER_BYTES, text.read_from(0)?));
                 return Ok(Self::Window(window.cut(open)?));
             }
             opened.file.rewind()?;
@@ -56,17 +49,4 @@ impl Loaded {
             Self::Window(_) => version,
         }
     }
-}
-
-/// Reads `file` from its start as UTF-8. It stops at `size`, so that every pass over a growing log
-/// sees the same lines.
-fn decoded(
-    mut file: &File,
-    size: usize,
-    encoding: Option<&'static Encoding>,
-) -> io::Result<impl BufRead> {
-    file.rewind()?;
-    let mut builder = DecodeReaderBytesBuilder::new();
-    builder.encoding(encoding).bom_override(true).strip_bom(true).utf8_passthru(true);
-    Ok(BufReader::with_capacity(BUFFER_BYTES, builder.build(file.take(size as u64))))
 }

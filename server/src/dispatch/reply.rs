@@ -11,15 +11,13 @@ use super::{ReplyStream, StreamMessage};
 use crate::catalog::{Context, Error, Json, Resource, Result};
 use crate::protocol::names::method;
 use crate::protocol::{
-    Adapt, CacheHint, Contents, Encoder, ListPage, Meta, PromptInfo, PromptResult, ResourceInfo,
-    Revision, TemplateInfo, ToolInfo, ToolResult, Writer, is_core_method, write_contents,
+    Adapt, CacheHint, Contents, Encoder, LARGE_CONTENTS, ListPage, Meta, PromptInfo, PromptResult,
+    ResourceInfo, Revision, TemplateInfo, ToolInfo, ToolResult, Writer, is_core_method,
+    write_contents,
 };
 
 /// The most values that MCP lets one completion hold.
 const MOST_COMPLETIONS: usize = 100;
-
-/// Contents up to this size are encoded in about a millisecond.
-const MOST_BYTES_INLINE: usize = 2 << 20;
 
 /// What an [`Operation`](crate::Operation) gives, in the shape of the latest revision. Middleware
 /// can change it, or give one of its own.
@@ -100,7 +98,7 @@ impl Reply {
         else {
             return false;
         };
-        contents.iter().map(|item| item.as_bytes().len()).sum::<usize>() > MOST_BYTES_INLINE
+        contents.iter().map(|item| item.as_bytes().len()).sum::<usize>() > LARGE_CONTENTS
     }
 
     /// Encodes any reply but a stream.

@@ -143,13 +143,11 @@ fn write_content(json: &mut Writer, content: &Content) {
     let is_plain = content.annotations.is_none() && content.meta.is_none();
     match &content.kind {
         ContentKind::Text { text } if is_plain => {
-            json.reserve_to_encode(text.len());
-            json.raw(r#"{"type":"text","text":"#).string(text).raw("}");
+            json.raw(r#"{"type":"text","text":"#).text_contents(text).raw("}");
         }
         ContentKind::Image { data, mime_type } if is_plain => {
-            json.reserve_to_encode(data.len());
             json.raw(r#"{"type":"image","mimeType":"#).string(mime_type);
-            json.raw(r#","data":"#).base64(data).raw("}");
+            json.raw(r#","data":"#).blob_contents(data).raw("}");
         }
         _ => {
             json.value(content);
@@ -176,10 +174,9 @@ pub(crate) fn write_contents(
         {
             json.raw(r#","_meta":"#).value(&meta);
         }
-        json.reserve_to_encode(contents.as_bytes().len());
         match contents.as_text() {
-            Some(text) => json.raw(r#","text":"#).string(text),
-            None => json.raw(r#","blob":"#).base64(contents.as_bytes()),
+            Some(text) => json.raw(r#","text":"#).text_contents(text),
+            None => json.raw(r#","blob":"#).blob_contents(contents.as_bytes()),
         };
         json.raw("}");
     }

@@ -29,4 +29,4 @@ pub use model::*;
 pub(crate) use params::is_core_method;
 pub(crate) use parsed_size::parsed_size;
 pub use revision::{Revision, UnknownRevision};
-pub(crate) use writer::Writer;
+pub(crate) use writer::{LARGE_CONTENTS, Writer};

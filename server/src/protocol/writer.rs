@@ -18,6 +18,13 @@ static BASE64: LazyLock<base64::engine::GeneralPurpose> =
 /// base64 needs its output zeroed first, which is cheap only while it stays in the CPU's cache.
 const PIECE: usize = 12 * 1024;
 
+/// Contents up to this size are encoded in about a millisecond, into one buffer.
+pub(crate) const LARGE_CONTENTS: usize = 2 << 20;
+
+/// Larger ones are encoded this much at a time. It is a multiple of three, so base64 has no
+/// padding.
+const CHUNK: usize = 3 << 16;
+
 /// Below this, copying shared bytes costs less than sending one more buffer.
 const WORTH_SHARING: usize = 4 * 1024;
 
@@ -37,9 +44,51 @@ impl Writer {
 
     /// Makes room for `len` bytes of text or data, for what encoding adds to them, and for the
     /// space that the escaper asks for while it works.
-    pub(crate) fn reserve_to_encode(&mut self, len: usize) {
+    fn reserve_to_encode(&mut self, len: usize) {
         let encoded = len + len / 3;
         self.tail.reserve(encoded + 6 * encoded.min(PIECE) + 256);
+    }
+
+    /// Like [`string`](Self::string), for a text of any size.
+    pub(crate) fn text_contents(&mut self, text: &str) -> &mut Self {
+        if text.len() <= LARGE_CONTENTS {
+            self.reserve_to_encode(text.len());
+            return self.string(text);
+        }
+        let mut rest = text;
+        let parts = std::iter::from_fn(|| {
+            let part;
+            (part, rest) = rest.split_at(rest.floor_char_boundary(CHUNK));
+            (!part.is_empty()).then_some(part)
+        });
+        self.in_chunks(parts, Self::string)
+    }
+
+    /// Writes `data` as a string of base64.
+    pub(crate) fn blob_contents(&mut self, data: &[u8]) -> &mut Self {
+        if data.len() <= LARGE_CONTENTS {
+            self.reserve_to_encode(data.len());
+            return self.base64(data);
+        }
+        self.in_chunks(data.chunks(CHUNK), Self::base64)
+    }
+
+    /// Writes one JSON string from `parts`, each in a buffer of just its size. A single buffer
+    /// would need room to spare, for which no caller is charged, and could seldom reuse freed
+    /// memory.
+    fn in_chunks<P>(
+        &mut self,
+        parts: impl Iterator<Item = P>,
+        encode: impl Fn(&mut Self, P) -> &mut Self,
+    ) -> &mut Self {
+        self.raw("\"");
+        let mut scratch = Self::default();
+        for part in parts {
+            scratch.tail.clear();
+            let quoted = &encode(&mut scratch, part).tail;
+            self.push(Bytes::copy_from_slice(&quoted[1..quoted.len() - 1]));
+        }
+        self.raw("\"")
     }
 
     pub(crate) fn raw(&mut self, json: &str) -> &mut Self {
@@ -65,7 +114,7 @@ impl Writer {
         self
     }
 
-    pub(crate) fn base64(&mut self, data: &[u8]) -> &mut Self {
+    fn base64(&mut self, data: &[u8]) -> &mut Self {
         self.tail.push(b'"');
         for piece in data.chunks(PIECE) {
             let start = self.tail.len();
@@ -107,7 +156,9 @@ impl Writer {
         if json.len() < WORTH_SHARING {
             self.tail.extend_from_slice(&json);
         } else {
-            self.chunks.extend([std::mem::take(&mut self.tail).into(), json]);
+            let tail = std::mem::take(&mut self.tail);
+            self.chunks.extend((!tail.is_empty()).then(|| tail.into()));
+            self.chunks.push(json);
         }
         self
     }
@@ -140,6 +191,15 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn large_contents_are_the_same_in_chunks() {
+        let text = "a\"é語\n".repeat(LARGE_CONTENTS / 7);
+        let mut json = Writer::default();
+        json.raw("[").text_contents(&text).raw(",").blob_contents(text.as_bytes()).raw("]");
+        let decoded: [String; 2] = serde_json::from_slice(&json.into_vec()).unwrap();
+        assert!(decoded == [text.clone(), BASE64_STANDARD.encode(text)]);
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -42,8 +42,10 @@ impl Format {
 
     /// Returns the title of the document that starts with `text`, as one line with no markup.
     pub fn title(self, text: &str) -> Option<String> {
+        // A line may also end in a carriage return alone.
+        let text = &text.replace("\r\n", "\n").replace('\r', "\n");
         let (declared, body) = match self {
-            Self::Html => (html::title(text), text),
+            Self::Html => (html::title(text), text.as_str()),
             _ => front_matter::split_title(text),
         };
         let headings = || {

@@ -51,3 +51,16 @@ fn the_visible_text_of_html_keeps_its_line_numbers() {
     let lines: Vec<_> = text.lines().map(str::trim).collect();
     assert_eq!(lines, ["", "", "", "one two", "three"]);
 }
+
+#[test]
+fn a_title_is_found_whatever_ends_the_lines() {
+    for ending in ["\n", "\r\n", "\r"] {
+        for (format, text) in [
+            (Format::Markdown, "---\ntitle: Guide\n---\n# Heading\n"),
+            (Format::Markdown, "# Guide\nText.\n"),
+            (Format::ReStructuredText, "Guide\n=====\n\nText.\n"),
+        ] {
+            assert_eq!(format.title(&text.replace('\n', ending)).as_deref(), Some("Guide"));
+        }
+    }
+}
