@@ -8,12 +8,12 @@ use mcpcast::Contents;
 
 use super::budget::Reservation;
 use super::disk::{OpenFile, ReadError};
-use super::text_file::TextFile;
+use super::text_file::{HEAD_BYTES, TextFile};
 use super::version::FileVersion;
 
-/// A file up to this size is read whole, even for a window. A window of a larger one is charged as
-/// much, which also bounds how many threads one caller can keep busy.
-const LARGEST_WHOLE: usize = 1 << 20;
+/// A window is charged as the whole file, up to this size. That also bounds how many threads one
+/// caller can keep busy.
+const MOST_CHARGED: usize = 1 << 20;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -30,10 +30,10 @@ impl Loaded {
         path: &Path,
         encoding: Option<&'static Encoding>,
     ) -> Result<Self, ReadError> {
-        if let Some(window) = room.window().filter(|_| opened.size > LARGEST_WHOLE) {
+        if let Some(window) = room.window().filter(|_| opened.size > HEAD_BYTES) {
             let copy = OpenFile { file: opened.file.try_clone()?, size: opened.size };
             if let Some(text) = TextFile::new(copy, path, encoding)? {
-                room.grow_without_waiting(LARGEST_WHOLE.min(room.max_bytes()))?;
+                room.grow_without_waiting(opened.size.min(MOST_CHARGED).min(room.max_bytes()))?;
                 let open = || Ok(BufReader::with_capacity(BUFFER_BYTES, text.read_from(0)?));
                 return Ok(Self::Window(window.cut(open)?));
             }

@@ -11,7 +11,7 @@ use super::disk::OpenFile;
 use super::{contents, text};
 
 /// How much of a file decides whether it is text, and is searched for its title.
-const HEAD_BYTES: usize = 32 << 10;
+pub const HEAD_BYTES: usize = 32 << 10;
 
 /// An open file that starts as text.
 #[derive(Debug)]
@@ -45,8 +45,8 @@ impl TextFile {
         Ok(head.map(|head| Self { file, size: size as u64, head, encoding, mark_length }))
     }
 
-    /// Returns a reader of the text from `offset`, which counts bytes of UTF-8. It shares the file's
-    /// position, so any earlier reader must no longer be used.
+    /// Returns a reader of the text from `offset`, which counts bytes of UTF-8. It shares the
+    /// file's position, so any earlier reader must no longer be used.
     pub fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + Send>> {
         let is_utf8 = self.encoding == UTF_8;
         let start = self.mark_length as u64 + if is_utf8 { offset } else { 0 };

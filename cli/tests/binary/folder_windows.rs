@@ -65,3 +65,25 @@ async fn a_directory_is_listed_in_any_spelling() {
         assert_eq!(level, "file:///my%20caf%C3%A9/b.txt (1 B)");
     }
 }
+
+#[tokio::test]
+async fn a_path_a_link_and_a_directory_without_its_slash_are_taken_as_meant() {
+    let workdir = Workdir::new();
+    workdir.write("docs/guides/a.txt", "old");
+    let node = workdir.serve_config("folder = [{ path = 'docs' }]").await;
+    let read = tool_text(&node, "read_resource", json!({ "uri": "guides/a.txt#top" })).await;
+    let since = read.strip_prefix("old\n\nsince: ").expect(&read);
+    let told = tool_text(&node, "read_resource", json!({ "uri": "file:///guides" })).await;
+    assert!(told.starts_with("That is a directory."), "{told}");
+
+    workdir.write("docs/guides/a.txt", "new");
+    for uri in ["file:///guides", "guides/a.txt", "guides/"] {
+        let told =
+            tool_text(&node, "wait_for_changes", json!({ "uris": [uri], "since": since })).await;
+        assert!(told.starts_with("=== file:///guides/a.txt changed ===\nnew\n"), "{told}");
+    }
+    for pattern in ["file:///guides/*.txt", "file:///{+path}"] {
+        let told = tool_text(&node, "wait_for_changes", json!({ "uris": [pattern] })).await;
+        assert!(told.contains("is a pattern"), "{told}");
+    }
+}

@@ -167,7 +167,7 @@ async fn the_excerpt_of_a_very_long_line_is_the_part_that_matches() {
     let items = "\"é\",".repeat(20_000);
     workdir.write("docs/data.json", format!("[\n{items}\"needle\",{items}]"));
     let found = search(&serve(&workdir, "").await, "needle").await;
-    found.assert_has("line 2: ");
+    found.assert_has("line 2, after column ");
     found.assert_has("needle");
     assert!(found.text.len() < 600, "{found:?}");
 }
@@ -216,4 +216,29 @@ async fn a_log_too_large_to_read_is_searched_and_then_only_its_new_lines_are_ind
     changes.wait_for(&["file:///last"]).await;
     search(&node, "rotated").await.assert_has("line 1: rotated");
     assert!(search(&node, "59000").await.paths().is_empty());
+}
+
+#[tokio::test]
+async fn a_hit_can_be_read_in_a_coloured_log_a_long_line_and_text_with_a_late_bad_byte() {
+    let workdir = Workdir::new();
+    workdir
+        .write("docs/colour.log", "\x1b[31mERROR\x1b[0m \x1b[1mmagpie\x1b[0m\n")
+        .write("docs/long.json", format!("first\n{} echidna", "é, ".repeat(50_000)))
+        .write("docs/late.log", [&b"quoll\n".repeat(10_000)[..], b"caf\xE9\n"].concat());
+    let node = serve(&workdir, "").await;
+    let read = async |arguments| {
+        let result = node.client.call_tool("read_resource", arguments).await.unwrap();
+        result.content[0].as_text().unwrap().to_owned()
+    };
+    search(&node, "magpie").await.assert_has("line 1: ERROR magpie");
+
+    let found = search(&node, "echidna").await.text;
+    let (_, place) = found.split_once("line 2, after column ").expect(&found);
+    let column: u64 = place.split(':').next().unwrap().parse().unwrap();
+    let window = read(json!({ "uri": "file:///long.json", "offset": 2, "column": column })).await;
+    assert!(window.contains("echidna"), "{window:.200}");
+
+    assert_eq!(search(&node, "quoll").await.paths(), ["late.log"]);
+    let tail = read(json!({ "uri": "file:///late.log", "offset": -2 })).await;
+    assert!(tail.starts_with("quoll\ncaf\u{fffd}\n"), "{tail}");
 }

@@ -111,8 +111,8 @@ impl NodeHandle {
 }
 
 impl Context {
-    /// Waits until one of `uris` has changed after `since`, or for `timeout`. Without `since` it
-    /// starts from now. A URI that ends in `/` also stands for those beneath it.
+    /// Waits until one of `uris` has changed after `since`, or for `timeout`. A URI that ends in
+    /// `/` also stands for those beneath it.
     ///
     /// It passes through the middleware and the access checks as a `subscriptions/listen`, and
     /// fails if any of `uris` is refused. From then on the request counts as a stream, and no
@@ -120,25 +120,21 @@ impl Context {
     pub async fn wait_for_changes(
         &self,
         uris: Vec<String>,
-        since: Option<Checkpoint>,
+        since: Checkpoint,
         timeout: Duration,
     ) -> Result<Changes> {
         let dispatcher = Dispatcher::of(&self.request);
         let (node, subscriptions) = (&dispatcher.parts.node, &dispatcher.parts.subscriptions);
-        let checkpoint = match since {
-            Some(since) => since,
-            None => node.checkpoint().await,
-        };
         let gaps = subscriptions.statistics().gaps;
         let stream = Box::pin(self.listen(uris)).await?;
-        let remembers = subscriptions.resume(stream.id(), checkpoint.0);
+        let remembers = subscriptions.resume(stream.id(), since.0);
         self.request.begin_waiting();
 
         let mut changes = Changes {
             uris: Vec::new(),
             is_certain: true,
             was_interrupted: false,
-            checkpoint,
+            checkpoint: since,
             stream,
         };
         let mut time_is_up = pin!(tokio::time::sleep(timeout));

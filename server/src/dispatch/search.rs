@@ -40,7 +40,11 @@ impl Context {
             tokio::join!(name_search::search(self, &query), join_all(searches));
         for results in by_handlers {
             found.hits.extend(results.hits);
-            found.notes.extend(results.notes);
+            for note in results.notes {
+                if !found.notes.contains(&note) {
+                    found.notes.push(note);
+                }
+            }
         }
         found.hits.sort_by(|one, other| other.score.total_cmp(&one.score));
         found.hits.truncate(query.limit);
@@ -101,7 +105,7 @@ impl Context {
         let line = hit.line.and_then(|line| line.try_into().ok()).unwrap_or(1);
         let window = Window {
             line,
-            column: 1,
+            column: hit.column.unwrap_or(1),
             most_lines: usize::MAX,
             most_characters: CONFIRMED_CHARACTERS,
         };

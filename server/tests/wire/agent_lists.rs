@@ -49,7 +49,7 @@ async fn one_level_has_counts_and_templates_and_nothing_that_a_guard_hides() {
     }
     let empty =
         peer.tool_text("list_resources", json!({ "under": "file:///guides/hidden/" })).await;
-    assert_eq!(empty, "Nothing is listed there.");
+    assert!(empty.starts_with("Nothing is listed there."), "{empty}");
     assert_says(peer.tool_error("list_resources", json!({ "cursor": "x" })).await, "not a cursor");
 }
 

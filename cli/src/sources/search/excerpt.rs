@@ -1,7 +1,7 @@
 //! Picks the line of a passage to show. It is read from the file, so it is never out of date.
 
 use std::collections::HashSet;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 
 use super::passages::{Span, cut_point};
 use super::query::Query;
@@ -13,12 +13,15 @@ use crate::sources::text_file::TextFile;
 const MAX_PIECE_BYTES: usize = 240;
 /// A shorter line says too little, so the text after it is shown too.
 const MIN_EXCERPT_BYTES: usize = 100;
+const MAX_COLUMN_OFFSET: u64 = 8 << 20;
 
 /// The part of a passage that best matches a query.
 #[derive(Debug)]
 pub struct Excerpt {
     /// The number of the line that it starts in.
     pub line: u64,
+    /// In a long line, a character of it that is shortly before the text.
+    pub column: Option<u64>,
     pub text: String,
     /// The share of the query's neighbouring terms that are neighbours in the passage too.
     pub phrase_share: f32,
@@ -46,6 +49,7 @@ impl Excerpt {
         file.read_from(span.offset)?.take(span.length).read_to_end(&mut bytes)?;
         let text = String::from_utf8_lossy(&bytes);
         let text = format.map_or(text.clone(), |format| format.visible_text(&text));
+        let text = words::without_colours(&text);
         let pieces = pieces(&text, span.line);
 
         let score = |piece: &Piece<'_>| -> f32 {
@@ -57,12 +61,37 @@ impl Excerpt {
         // Of equal lines this takes the first.
         let scores = pieces.iter().map(score).enumerate().rev();
         let best = scores.filter(|(_, score)| *score > 0.0).max_by(|(_, a), (_, b)| a.total_cmp(b));
-        Ok(best.map(|(best, _)| Self {
-            line: pieces[best].line,
+        let Some((best, _)) = best else { return Ok(None) };
+        let line = pieces[best].line;
+        Ok(Some(Self {
+            line,
+            column: if line == span.line { column_at(file, span.offset)? } else { None },
             text: join(&pieces[best..]),
             phrase_share: phrase_share(query, &pieces),
         }))
     }
+}
+
+/// Returns the column of the character at `offset`, unless a line starts there. It takes a pass
+/// over all the text before, so there is none far into a file.
+fn column_at(file: &TextFile, offset: u64) -> io::Result<Option<u64>> {
+    if !(1..=MAX_COLUMN_OFFSET).contains(&offset) {
+        return Ok(None);
+    }
+    let mut previous = [0];
+    if file.read_from(offset - 1)?.read(&mut previous)? == 0 || previous == *b"\n" {
+        return Ok(None);
+    }
+    let mut column = 1;
+    for byte in BufReader::new(file.read_from(0)?.take(offset)).bytes() {
+        match byte? {
+            b'\n' => column = 1,
+            // These continue a character.
+            0x80..0xC0 => {}
+            _ => column += 1,
+        }
+    }
+    Ok(Some(column))
 }
 
 /// Returns the pieces of `text` that have words.

@@ -71,10 +71,11 @@ fn read_hit(
     {
         hit.score += weights::PHRASE * excerpt.phrase_share;
         hit.line = Some(excerpt.line);
+        hit.column = excerpt.column;
         hit.excerpt = Some(excerpt.text);
     }
-    // A good match in the text alone gets about a quarter of the most. The root keeps the order, and
-    // puts such a match level with another source's resource whose name has some of the words.
+    // A good match in the text alone gets about a quarter of the most. The root keeps the order,
+    // and puts such a match level with another source's resource whose name has some of the words.
     hit.score = hit.score.sqrt().min(1.0);
     Ok(hit)
 }

@@ -8,7 +8,9 @@
 //! | `東京都` | `東`, `京`, `東京`, `都`, `京都` |
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use tantivy::tokenizer::{
     AsciiFoldingFilter, LowerCaser, RemoveLongFilter, Stemmer, TextAnalyzer, Token, TokenStream,
     Tokenizer,
@@ -59,7 +61,10 @@ impl Tokenizer for WordTokenizer {
     type TokenStream<'a> = WordStream;
 
     fn token_stream(&mut self, text: &str) -> WordStream {
-        WordStream { words: split(&without_accents(text)).into_iter(), token: Token::default() }
+        WordStream {
+            words: split(&without_accents(&without_colours(text))).into_iter(),
+            token: Token::default(),
+        }
     }
 }
 
@@ -83,6 +88,14 @@ impl TokenStream for WordStream {
     fn token_mut(&mut self) -> &mut Token {
         &mut self.token
     }
+}
+
+/// Removes the codes with which a log is coloured for a terminal. Each ends in a letter, which
+/// would otherwise join the next word.
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[A-Za-z]").expect("the pattern is valid"));
+    COLOUR.replace_all(text, "")
 }
 
 /// Removes accents in either Unicode form, and replaces ligatures and full-width letters.

@@ -52,6 +52,8 @@ pub struct SearchHit {
     pub title: Option<String>,
     /// The line of the best match, counted from 1.
     pub line: Option<u64>,
+    /// In a very long line, the character to read from, counted from 1.
+    pub column: Option<u64>,
     /// A little of its text, from that line on.
     pub excerpt: Option<String>,
 }
@@ -59,7 +61,7 @@ pub struct SearchHit {
 impl SearchHit {
     /// A hit with no title, line or excerpt.
     pub fn new(uri: impl Into<String>, score: f32) -> Self {
-        Self { uri: uri.into(), score, title: None, line: None, excerpt: None }
+        Self { uri: uri.into(), score, title: None, line: None, column: None, excerpt: None }
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::level::{EntryKey, Level};
 use super::text::{ResultText, one_line, unless_blank};
-use super::under;
+use super::uris;
 use crate::{Args, Context, Error, NodeHandle, Result};
 
 /// How long the list is read. A lister may have no end of entries.
@@ -48,7 +48,7 @@ pub(super) async fn list(
 ) -> Result<String> {
     let Cursor(directory, after) = match unless_blank(cursor) {
         Some(cursor) => Cursor::decode(&cursor)?,
-        None => Cursor(as_directory(under::resolve(&cx, under).await?), None),
+        None => Cursor(as_directory(uris::resolve_under(&cx, under).await?), None),
     };
     let mut level = Level::new(&directory, after, cx.all_templates().await?);
     let mut listed = cx.resources_under(&directory);
@@ -70,7 +70,9 @@ pub(super) async fn list(
     }
     let page = level.into_page();
     if page.entries.is_empty() {
-        return Ok(result.finish("Nothing is listed there."));
+        return Ok(result.finish(
+            "Nothing is listed there. If it is a file, read it; else list the level above.",
+        ));
     }
     let mut shown: usize = 0;
     let mut ending = String::new();

@@ -6,7 +6,7 @@ mod nearest;
 mod read;
 mod search;
 mod text;
-mod under;
+mod uris;
 mod wait;
 
 use crate::{Catalog, Tool};
@@ -26,7 +26,7 @@ const LIST: &str = "Lists this server's resources one level at a time, with a co
 const READ: &str = "Reads a resource by its URI. A long text comes a part at a time, with how to go \
     on. The result ends with a `since` token for wait_for_changes.";
 
-const WAIT: &str = "Waits until resources change, and gives their new contents. With `since` it \
+const WAIT: &str = "Waits until resources change, and gives their new contents if those fit. With `since` it \
     returns at once if they have changed after that read or wait, so nothing is missed. If nothing \
     changes in time, call it again with the new token.";
 

@@ -27,8 +27,14 @@ struct Hint {
 /// The listed URIs and the templates that are most like `missing`, with the best first.
 pub(super) async fn nearest(cx: &Context, missing: &str) -> Vec<String> {
     let wanted = Spelling::of(missing);
+    let templates = cx.all_templates().await.unwrap_or_default();
+    // A model that has the scheme right does not mean a resource of another.
+    let own_scheme = format!("{}:", scheme(missing));
+    let knows_scheme = templates.iter().any(|info| info.uri_template.starts_with(&own_scheme));
     let mut best: Vec<Hint> = Vec::new();
-    let mut listed = cx.resources_under("").take_until(Box::pin(tokio::time::sleep(TIME_LIMIT)));
+    let mut listed = cx
+        .resources_under(if knows_scheme { &own_scheme } else { "" })
+        .take_until(Box::pin(tokio::time::sleep(TIME_LIMIT)));
     while let Some(Ok(entry)) = listed.next().await {
         let similarity = wanted.similarity(&Spelling::of(&entry.uri));
         if similarity >= LEAST_SIMILARITY && entry.uri != missing {
@@ -37,7 +43,6 @@ pub(super) async fn nearest(cx: &Context, missing: &str) -> Vec<String> {
             best.truncate(MOST_HINTS);
         }
     }
-    let templates = cx.all_templates().await.unwrap_or_default();
     let has_similar_scheme =
         |template: &String| jaro_winkler(&scheme(template), &scheme(missing)) >= LEAST_SIMILARITY;
     let templates = templates.into_iter().map(|info| info.uri_template).filter(has_similar_scheme);

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::nearest::nearest;
 use super::text::{ResultText, one_line, size};
+use super::uris;
 use crate::{
     Args, Content, Contents, Context, Error, ErrorKind, Extent, NodeHandle, Result, Window,
 };
@@ -40,10 +41,20 @@ pub(super) async fn read(
         most_lines: limit.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| limit as usize),
         most_characters: result.room() - 1,
     };
-    let part = match Part::read(&cx, &uri, window).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Err(not_found(&cx, &uri).await),
-        part => part?,
-    };
+    let uri = uris::resolve(&cx, uri).await?;
+    let mut part = Part::read(&cx, &uri, window).await;
+    let is_missing =
+        |part: &Result<Part>| part.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    // A link in a document may name a place within its target.
+    if is_missing(&part)
+        && let Some((page, _fragment)) = uri.split_once('#')
+    {
+        part = Part::read(&cx, page, window).await;
+    }
+    if is_missing(&part) {
+        return Err(not_found(&cx, &uri).await);
+    }
+    let part = part?;
     if !part.text.is_empty() {
         result.try_add(&part.text);
     }
@@ -54,6 +65,12 @@ pub(super) async fn read(
 }
 
 async fn not_found(cx: &Context, uri: &str) -> Error {
+    if let Err(error) = uris::refuse_pattern(uri) {
+        return error;
+    }
+    if uris::as_directory(cx, uri).await.is_some() {
+        return Error::message("That is a directory. Give it to list_resources as `under`.");
+    }
     let mut message = format!("Resource not found: {}", one_line(uri, 200));
     let hints = nearest(cx, uri).await;
     if !hints.is_empty() {
@@ -129,9 +146,10 @@ fn describe_blob(blob: &Contents, images: &mut Vec<Content>) -> String {
     // Model APIs refuse other formats, and an image whose declared type is not its real one.
     if let Some(mime_type @ ("image/png" | "image/jpeg" | "image/gif" | "image/webp")) =
         infer::get(bytes).map(|format| format.mime_type())
-        && bytes.len() <= MOST_IMAGE_BYTES
-        && images.len() < MOST_IMAGES
     {
+        if bytes.len() > MOST_IMAGE_BYTES || images.len() == MOST_IMAGES {
+            return format!("[An image that is too much for a model's API: {mime_type}, {size}.]");
+        }
         images.push(Content::image(bytes.to_vec(), mime_type));
         return format!("[An image: {mime_type}, {size}.]");
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::text::{ResultText, one_line};
-use super::under;
+use super::uris;
 use crate::{Args, Context, Error, NodeHandle, Result, SearchHit, SearchQuery};
 
 const DEFAULT_HITS: u32 = 10;
@@ -34,7 +34,13 @@ pub(super) async fn search(
     }
     let limit = limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_HITS).min(MOST_HITS);
     let mut query = SearchQuery::new(query, limit as usize);
-    query.under = under::resolve(&cx, under).await?;
+    query.under = uris::resolve_under(&cx, under).await?;
+    let if_none = match &query.under {
+        Some(_) => {
+            "Nothing was found there. Check `under` with list_resources, or try other words."
+        }
+        None => "Nothing was found. Try other words, or browse with list_resources.",
+    };
     let found = cx.search_resources(query).await?;
 
     let mut result = ResultText::new(&node);
@@ -42,9 +48,7 @@ pub(super) async fn search(
         result.try_add(&format!("Note: {}", one_line(note, 500)));
     }
     if found.hits.is_empty() {
-        return Ok(
-            result.finish("Nothing was found. Try other words, or browse with list_resources.")
-        );
+        return Ok(result.finish(if_none));
     }
     for hit in &found.hits {
         if !result.try_add(&describe(hit)) {
@@ -62,11 +66,11 @@ fn describe(hit: &SearchHit) -> String {
     if let Some(title) = &hit.title {
         text += &format!(" — {}", one_line(title, 150));
     }
+    let place = hit.line.map(|line| match hit.column {
+        Some(column) => format!("line {line}, after column {column}"),
+        None => format!("line {line}"),
+    });
     let excerpt = hit.excerpt.as_deref().map(|excerpt| one_line(excerpt, 400));
-    match (hit.line, excerpt) {
-        (Some(line), Some(excerpt)) => format!("{text}\n  line {line}: {excerpt}"),
-        (Some(line), None) => format!("{text}\n  line {line}"),
-        (None, Some(excerpt)) => format!("{text}\n  {excerpt}"),
-        (None, None) => text,
-    }
+    let details: Vec<_> = place.into_iter().chain(excerpt).collect();
+    if details.is_empty() { text } else { format!("{text}\n  {}", details.join(": ")) }
 }

@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::read::Part;
 use super::text::{ResultText, length, one_line};
+use super::uris;
 use crate::{Args, Changes, Checkpoint, Context, Error, ErrorKind, NodeHandle, Result, Window};
 
 /// Hosts give up on a tool after 50 to 110 seconds.
@@ -68,7 +69,11 @@ pub(super) async fn wait(
         return Err(Error::message(message));
     }
     let seconds = timeout_seconds.unwrap_or(DEFAULT_SECONDS).clamp(0.0, MOST_SECONDS);
-    let since = since.and_then(Since::earliest);
+    let since = match since.and_then(Since::earliest) {
+        Some(since) => since,
+        None => node.checkpoint().await,
+    };
+    let uris = Box::pin(as_meant(&cx, uris)).await?;
     let changes = cx.wait_for_changes(uris, since, Duration::from_secs_f64(seconds)).await?;
 
     let mut result = ResultText::new(&node);
@@ -80,6 +85,22 @@ pub(super) async fn wait(
         format!("Nothing changed in {seconds} s.")
     };
     Ok(result.finish(&format!("{remark}\nsince: {}", changes.checkpoint)))
+}
+
+/// A wait on something that cannot change would only ever say that nothing has.
+async fn as_meant(cx: &Context, given: Vec<String>) -> Result<Vec<String>> {
+    let mut meant = Vec::new();
+    for uri in given {
+        uris::refuse_pattern(&uri)?;
+        let uri = uris::resolve(cx, uri).await?;
+        let last_segment = uri.rsplit('/').next().unwrap_or_default();
+        let may_be_directory = !last_segment.is_empty() && !last_segment.contains('.');
+        if may_be_directory {
+            meant.extend(uris::as_directory(cx, &uri).await);
+        }
+        meant.push(uri);
+    }
+    Ok(meant)
 }
 
 /// Names each URI, and gives contents in the room that the names leave. Returns a remark on those
@@ -116,7 +137,7 @@ async fn new_contents(cx: &Context, uri: &str, room: usize) -> String {
             format!("[It could not be read: {}]", one_line(&error.to_string(), 120))
         }
         Err(_) if uri.ends_with('/') => {
-            "[It is not known which resources beneath it. Read again those that you need.]".into()
+            "[Too many resources beneath it changed, or it is not known which. Read again those that you need.]".into()
         }
         Err(_) => "[It does not exist now.]".into(),
     }
