@@ -87,7 +87,16 @@ impl Connection {
 
     /// Sends a request and reads the head of its response.
     pub async fn begin(&mut self, request: &[u8]) -> Result<Response> {
-        self.socket.write_all(request).await?;
+        self.send(request).await?;
+        self.head().await
+    }
+
+    pub async fn send(&mut self, request: &[u8]) -> Result<()> {
+        Ok(self.socket.write_all(request).await?)
+    }
+
+    /// Reads the head of a response.
+    pub async fn head(&mut self) -> Result<Response> {
         loop {
             self.fill().await?;
             if let Some((size, head)) = parse_head(&self.buffer)? {

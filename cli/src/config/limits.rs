@@ -11,11 +11,12 @@ use super::value::Positive;
 /// is listed here.
 macro_rules! read_fields {
     ($table:ident, $defaults:expr, $kind:ident {
-        counts: [$($count:ident),*], nonzero_counts: [$($positive:ident),*], durations: [$($duration:ident),*], nonzero_durations: [$($nonzero:ident),*], quotas: [$($quota:ident),*]
+        counts: [$($count:ident),*], optional_counts: [$($optional:ident),*], nonzero_counts: [$($positive:ident),*], durations: [$($duration:ident),*], nonzero_durations: [$($nonzero:ident),*], quotas: [$($quota:ident),*]
     }) => {{
         let defaults = $defaults;
         let fields = $kind {
             $($count: $table.get(stringify!($count))?.unwrap_or(defaults.$count),)*
+            $($optional: $table.get(stringify!($optional))?,)*
             $($positive: $table.get(stringify!($positive))?.map_or(defaults.$positive, |Positive(count)| count),)*
             $($duration: $table.get(concat!(stringify!($duration), "_ms"))?.unwrap_or(defaults.$duration),)*
             $($nonzero: $table.get(concat!(stringify!($nonzero), "_ms"))?.map_or(defaults.$nonzero, |Positive(duration)| duration),)*
@@ -44,9 +45,9 @@ pub fn read(mut table: Table<'_>) -> Result<Limits> {
                 streams,
                 requests,
                 memory_sessions,
-                session_bytes,
                 session_values
             ],
+            optional_counts: [session_bytes],
             nonzero_counts: [page_size, resource_tool_characters],
             durations: [
                 resource_timeout,
@@ -82,6 +83,7 @@ fn quota(mut table: Table<'_>, defaults: Quota) -> Result<Quota> {
                 requests,
                 requests_per_second
             ],
+            optional_counts: [],
             nonzero_counts: [],
             durations: [],
             nonzero_durations: [],

@@ -43,9 +43,9 @@ pub struct Limits {
     pub requests: usize,
     /// Sessions in the memory store that the builder makes. 100,000.
     pub memory_sessions: usize,
-    /// What all sessions may hold, in a store that the builder makes. A Redis that has a
-    /// `maxmemory` gives them two fifths of that instead. 256 MiB.
-    pub session_bytes: usize,
+    /// What all sessions may hold, in a store that the builder makes. `None` stands for two fifths
+    /// of Redis's `maxmemory`, or without one for 256 MiB.
+    pub session_bytes: Option<usize>,
     /// Values that one session holds: application state and messages in transit. 1,000.
     pub session_values: usize,
     /// How long a session lives with no request and no open stream. 24 h.
@@ -112,7 +112,7 @@ impl Default for Limits {
             streams: 200_000,
             requests: 20_000,
             memory_sessions: 100_000,
-            session_bytes: 256 * MIB,
+            session_bytes: None,
             session_values: 1_000,
             session_idle: Duration::from_hours(24),
             request_timeout: Duration::from_secs(30),

@@ -208,7 +208,7 @@ impl From<&mcpcast_hub::Error> for Failure {
 impl From<&mcpcast_session::Error> for Failure {
     fn from(error: &mcpcast_session::Error) -> Self {
         use mcpcast_session::Error::{Full, OverShare, TooLarge};
-        const SETTINGS: &str = "which is a part of Redis's `maxmemory` or else of `session_bytes`";
+        const SETTINGS: &str = "which is a part of `session_bytes` or else of Redis's `maxmemory`";
         let kind = FailureKind::Unavailable;
         match error {
             Full { capacity } => {

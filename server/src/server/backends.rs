@@ -40,10 +40,7 @@ impl BackendSettings {
             }
             None => Backends {
                 hub: Arc::new(MemoryHub::new().with_limits(hub_limits)),
-                session_store: Arc::new(
-                    MemorySessionStore::with_capacity(limits.memory_sessions)
-                        .with_budget(limits.session_bytes),
-                ),
+                session_store: Arc::new(memory_sessions(limits)),
                 key_value_store: Arc::new(MemoryKeyValueStore::new()),
             },
         };
@@ -58,7 +55,7 @@ impl BackendSettings {
     fn on_redis(
         &self,
         hub_limits: mcpcast_hub::Limits,
-        session_bytes: usize,
+        session_bytes: Option<usize>,
     ) -> Result<Option<Backends>, BuildError> {
         use mcpcast_hub::{Redis, RedisHub};
         use mcpcast_session::{RedisKeyValueStore, RedisSessionStore};
@@ -75,18 +72,32 @@ impl BackendSettings {
         if let Some(prefix) = &self.redis_prefix {
             redis = redis.with_prefix(prefix)?;
         }
+        let mut sessions = RedisSessionStore::new(redis.clone());
+        if let Some(bytes) = session_bytes {
+            sessions = sessions.with_budget(bytes);
+        }
         Ok(Some(Backends {
             hub: Arc::new(RedisHub::new(redis.clone()).with_limits(hub_limits)),
-            session_store: Arc::new(
-                RedisSessionStore::new(redis.clone()).with_budget(session_bytes),
-            ),
+            session_store: Arc::new(sessions),
             key_value_store: Arc::new(RedisKeyValueStore::new(redis)),
         }))
     }
 
     #[cfg(not(feature = "redis"))]
     #[expect(clippy::unused_self, reason = "without the feature there is no URL to look at")]
-    fn on_redis(&self, _: mcpcast_hub::Limits, _: usize) -> Result<Option<Backends>, BuildError> {
+    fn on_redis(
+        &self,
+        _: mcpcast_hub::Limits,
+        _: Option<usize>,
+    ) -> Result<Option<Backends>, BuildError> {
         Ok(None)
+    }
+}
+
+fn memory_sessions(limits: &Limits) -> MemorySessionStore {
+    let store = MemorySessionStore::with_capacity(limits.memory_sessions);
+    match limits.session_bytes {
+        Some(bytes) => store.with_budget(bytes),
+        None => store,
     }
 }

@@ -54,7 +54,7 @@ async fn long_subscriptions() {
 
 #[tokio::test]
 async fn long_subscriptions_in_memory() {
-    let limits = Limits { session_bytes: 1_000_000, ..Limits::default() };
+    let limits = Limits { session_bytes: Some(1_000_000), ..Limits::default() };
     let node = [Node::start(builder().limits(limits)).await];
     assert_eq!(subscribe_until_refused(&node[0].login(LEGACY, "ada").await, &node).await, 10);
     node[0].login(LEGACY, "bob").await.subscribe(&uri_of(8_000)).await;

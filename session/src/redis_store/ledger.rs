@@ -19,7 +19,7 @@ use redis::{FromRedisValue, ToRedisArgs};
 use super::session_key;
 use crate::{
     Error, SessionId,
-    budget::{Owner, SESSION_BYTES, refusal},
+    budget::{DEFAULT_BUDGET, Owner, SESSION_BYTES, refusal},
 };
 
 /// For a charge, which Redis refuses while it is out of memory.
@@ -50,8 +50,8 @@ const TICKS_BETWEEN_AUDITS: usize = 20;
 pub(super) struct Ledger {
     client: Client,
     key: String,
-    /// What all sessions may hold, if Redis reports no `maxmemory`.
-    fallback_budget: usize,
+    /// What all sessions may hold, unless that is to follow Redis's `maxmemory`.
+    fixed_budget: Option<usize>,
     /// How many sessions to audit at the next tick.
     audits_due: AtomicUsize,
     ticks: AtomicUsize,
@@ -59,11 +59,11 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(client: Client, fallback_budget: usize) -> Arc<Self> {
+    pub fn new(client: Client, fixed_budget: Option<usize>) -> Arc<Self> {
         Arc::new(Self {
             key: format!("{}:ledger:1", client.prefix()),
             client,
-            fallback_budget,
+            fixed_budget,
             audits_due: AtomicUsize::new(0),
             ticks: AtomicUsize::new(0),
             ticker: Ticker::default(),
@@ -82,7 +82,8 @@ impl Ledger {
         let accounts = owner.map(|Owner { tenant, subject }| {
             (tenant.as_deref().unwrap_or_default(), subject.as_deref().unwrap_or_default())
         });
-        let action = ("charge", id.to_string(), bytes, self.fallback_budget, accounts);
+        let budget = (self.fixed_budget.unwrap_or(DEFAULT_BUDGET), self.fixed_budget.is_some());
+        let action = ("charge", id.to_string(), bytes, budget, accounts);
         match self.run(&CHARGE, action).await? {
             UNKNOWN_SESSION => Ok(false),
             DONE => {

@@ -29,7 +29,7 @@ use self::{
 };
 use crate::{
     Error, Session, SessionId, SessionStore, Snapshot, Subscription, UpdateError,
-    budget::{DEFAULT_BUDGET, FIELD_BYTES, Owner, session_cost, subscription_cost, value_cost},
+    budget::{FIELD_BYTES, Owner, session_cost, subscription_cost, value_cost},
     redis_support::{optional_argument, ttl_millis},
 };
 
@@ -80,16 +80,16 @@ impl RedisSessionStore {
         Self {
             loader: Batcher::new(Loader::new(client.clone())),
             rollback_watch: Arc::new(RollbackWatch::new(client.clone())),
-            ledger: Ledger::new(client.clone(), DEFAULT_BUDGET),
+            ledger: Ledger::new(client.clone(), None),
             client,
         }
     }
 
-    /// Sets what all sessions may hold together where Redis reports no `maxmemory`, which is
-    /// 256 MiB by default. Otherwise they get two fifths of that.
+    /// Sets what all sessions may hold together. The default is two fifths of Redis's `maxmemory`,
+    /// or 256 MiB where it reports none.
     #[must_use]
     pub fn with_budget(self, bytes: usize) -> Self {
-        Self { ledger: Ledger::new(self.client.clone(), bytes), ..self }
+        Self { ledger: Ledger::new(self.client.clone(), Some(bytes)), ..self }
     }
 
     fn key(&self, id: SessionId) -> String {

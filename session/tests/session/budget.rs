@@ -101,6 +101,8 @@ async fn redis_gives_each_owner_a_share_across_nodes_under_the_released_acl() {
     let redis = Redis::start().await;
     redis.add_documented_user(MANUAL).await;
     redis.command(&["ACL", "SETUSER", "mcpcast", "-@sortedset"]).await;
+    // A budget that is given wins over this.
+    redis.command(&["CONFIG", "SET", "maxmemory", "64mb"]).await;
     let url = format!("redis://mcpcast:PASSWORD@{}", redis.addr());
     let [a, b] = [(); 2].map(|()| store(&url).with_budget(BUDGET));
     check_refunds(&a).await;

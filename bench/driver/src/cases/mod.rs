@@ -1,5 +1,6 @@
 //! Every case, in the order of the tables.
 
+mod agents;
 mod binary;
 mod commands;
 mod fanout;
@@ -24,6 +25,7 @@ pub fn all() -> Vec<Case> {
         ("features", features::cases()),
         ("overheads", overheads::cases()),
         ("sources", sources::cases()),
+        ("agents", agents::cases()),
         ("commands", commands::cases()),
     ];
     let named =

@@ -63,23 +63,24 @@ local function remove_entry(id, entry)
   end
 end
 
--- Sessions get two fifths of maxmemory, which is up to a half with the allocator's rounding.
-local function budget(fallback)
-  local info = redis.pcall('INFO', 'memory')
+-- Unless the budget is fixed, sessions get two fifths of maxmemory. With the allocator's rounding
+-- that is up to a half.
+local function budget(bytes, is_fixed)
+  local info = is_fixed == '0' and redis.pcall('INFO', 'memory')
   local maxmemory = type(info) == 'string' and tonumber(string.match(info, '\nmaxmemory:(%d+)'))
-  return maxmemory and maxmemory > 0 and maxmemory * 0.4 or tonumber(fallback)
+  return maxmemory and maxmemory > 0 and maxmemory * 0.4 or tonumber(bytes)
 end
 
 -- Counts more bytes for a session. The owner is needed only for one that is not yet in the ledger.
 -- If there is no room, it returns the most that the owner could ever hold.
-function actions.charge(id, bytes, fallback_budget, tenant, subject)
+function actions.charge(id, bytes, budget_bytes, is_budget_fixed, tenant, subject)
   bytes = tonumber(bytes)
   local entry = read_entry(id)
   if not entry and not tenant then
     return UNKNOWN_SESSION
   end
   entry = entry or {bytes = 0, tenant = account_field(tenant), subject = account_field(subject)}
-  local all = budget(fallback_budget)
+  local all = budget(budget_bytes, is_budget_fixed)
   local free = all - get_number('total') - bytes
   local function is_over(account, margin)
     return account ~= NO_ACCOUNT and (get_number(account) + bytes) * margin > free
