@@ -36,12 +36,9 @@ impl TextFile {
     ) -> io::Result<Option<Self>> {
         let mut bytes = Vec::with_capacity(size.min(HEAD_BYTES));
         (&file).take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
-        let declared = contents::applicable(declared, path, &bytes);
-        let (encoding, mark_length) = text::encoding_of(&bytes, declared);
-        let decode = if bytes.len() < HEAD_BYTES { text::decode } else { text::decode_start };
-        // A sparse file or a disk image may go on for gigabytes with no word in it.
-        let is_blank = bytes.len() == HEAD_BYTES && bytes.iter().all(|&byte| byte == 0);
-        let head = decode(&bytes, declared).filter(|_| !is_blank);
+        let (encoding, mark_length) =
+            text::encoding_of(&bytes, contents::applicable(declared, path, &bytes));
+        let head = head_of(&bytes, path, declared);
         Ok(head.map(|head| Self { file, size: size as u64, head, encoding, mark_length }))
     }
 
@@ -60,4 +57,16 @@ impl TextFile {
         io::copy(&mut text.by_ref().take(offset), &mut io::sink())?;
         Ok(Box::new(text))
     }
+}
+
+/// Returns the [`head`](TextFile::head) of the file that starts with `bytes`, if that is text.
+pub fn head_of(bytes: &[u8], path: &Path, declared: Option<&'static Encoding>) -> Option<String> {
+    let head = &bytes[..bytes.len().min(HEAD_BYTES)];
+    let declared = contents::applicable(declared, path, head);
+    if head.len() < HEAD_BYTES {
+        return text::decode(head, declared);
+    }
+    // A sparse file or a disk image may go on for gigabytes with no word in it.
+    let is_blank = head.iter().all(|&byte| byte == 0);
+    text::decode_start(head, declared).filter(|_| !is_blank)
 }

@@ -11,7 +11,7 @@ use super::state::Folder;
 use super::tree::{Dir, Entry};
 use crate::sources::disk::ReadError;
 use crate::sources::document::Format;
-use crate::sources::text_file::TextFile;
+use crate::sources::text_file::{TextFile, head_of};
 use crate::sources::version::{FileChange, FileVersion, MAX_HASHED_BYTES};
 
 /// The most that one scan reads, so that a large folder starts promptly. Further files are told
@@ -86,13 +86,15 @@ impl Walk<'_> {
         {
             return old;
         }
+        let mut contents = None;
         if version.size <= self.bytes_left_to_hash
             && let Ok(bytes) = self.root.open(real).and_then(|file| file.read(MAX_HASHED_BYTES))
         {
             self.bytes_left_to_hash -= version.size;
             version = version.with_contents(&bytes);
+            contents = Some(bytes);
         }
-        if let Ok(title) = self.read_title(path, real) {
+        if let Ok(title) = self.title_of(path, real, contents.as_deref()) {
             self.titles.push((path.to_owned(), title));
         }
         if let Some(old) = old.filter(|_| is_written) {
@@ -106,11 +108,20 @@ impl Walk<'_> {
         version
     }
 
-    fn read_title(&self, path: &str, real: &Path) -> Result<Option<String>, ReadError> {
-        let path = Path::new(path);
+    /// The file is opened only if its `contents` have not been read already.
+    fn title_of(
+        &self,
+        path: &str,
+        real: &Path,
+        contents: Option<&[u8]>,
+    ) -> Result<Option<String>, ReadError> {
+        let (path, encoding) = (Path::new(path), self.folder.encoding);
         let Some(format) = Format::of(path) else { return Ok(None) };
-        let text = TextFile::new(self.root.open(real)?, path, self.folder.encoding)?;
-        Ok(text.and_then(|text| format.title(&text.head)))
+        let head = match contents {
+            Some(bytes) => head_of(bytes, path, encoding),
+            None => TextFile::new(self.root.open(real)?, path, encoding)?.map(|text| text.head),
+        };
+        Ok(head.and_then(|head| format.title(&head)))
     }
 
     /// Returns the names in `dir`. The watch is added first, so a file that is created meanwhile is
