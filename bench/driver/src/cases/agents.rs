@@ -54,7 +54,7 @@ async fn time(
 }
 
 /// Waits until the index is built, so that nothing else is timed while that takes the core.
-async fn wait_for_index(node: &Node) -> Result<()> {
+pub async fn wait_for_index(node: &Node) -> Result<()> {
     let mut connection = Connection::open(node.address).await?;
     let search = call("search_resources", &json!({ "query": "entry" }));
     while text_of(&mut connection, &search).await?.contains("incomplete") {}

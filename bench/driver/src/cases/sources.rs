@@ -5,7 +5,7 @@ use bench_common::fixtures::{self, BLOB_URI, TEXT_URI};
 
 use super::binary::{self, FOLDERS};
 use super::features::{self, LISTED, STARTED};
-use super::stdio;
+use super::{agents, stdio};
 use crate::case::{Case, Form};
 use crate::events::Events;
 use crate::load::{self, Expected};
@@ -31,6 +31,7 @@ async fn folder(trial: Trial) -> Result<()> {
     for (variant, count) in FOLDERS {
         let (trial, folder) = (trial.variant(variant), binary::notes(&trial, count)?);
         let node = Node::start(&mut binary::serve_folder(&trial, &folder)?).await?;
+        agents::wait_for_index(&node).await?;
         features::catalog(&trial, &node, count).await?;
 
         let (file, uri) = (folder.join(binary::note(0)), format!("file:///{}", binary::note(0)));
