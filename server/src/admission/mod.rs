@@ -29,6 +29,10 @@ use crate::protocol::{Failure, FailureKind};
 /// Buffers up to this size are not counted. The limit on requests bounds them well enough.
 pub(crate) const SMALL_BUFFER: usize = 128 * 1024;
 
+/// How many times its size a read takes until it is answered: the bytes, their encoded copy, which
+/// may be a third larger, and what the allocator has yet to give back of earlier reads.
+const ROOM_TO_READ: usize = 3;
+
 /// How long a large read waits for room, and how often it looks.
 pub(crate) const WAIT_FOR_ROOM: Duration = Duration::from_secs(5);
 const LOOK_FOR_ROOM: Duration = Duration::from_millis(20);
@@ -184,7 +188,7 @@ impl Admission {
         }
         let deadline = Instant::now() + WAIT_FOR_ROOM;
         loop {
-            match self.reserve_bytes(principal, len.saturating_mul(2).min(most)) {
+            match self.reserve_bytes(principal, len.saturating_mul(ROOM_TO_READ).min(most)) {
                 Err(_) if Instant::now() < deadline => tokio::time::sleep(LOOK_FOR_ROOM).await,
                 result => return result,
             }
